@@ -1,0 +1,36 @@
+"""Read the files that users write, and write files whole or not at all."""
+
+import os
+
+from pinfold.core.errors import BadInput
+from pinfold.core.settings import StrPath
+
+
+def read_text(path: StrPath, *, limit: int = 256 * 2**20) -> str:
+    """UTF-8 text, without a BOM and with LF line ends. A file over `limit` bytes is refused."""
+    try:
+        if os.path.getsize(path) > limit:
+            raise BadInput(f"{path} is larger than the limit of {limit:,} bytes.")
+        with open(path, encoding="utf-8-sig") as file:
+            return file.read()
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 (byte {error.start}). Save it as UTF-8.") from None
+
+
+def write_atomically(path: StrPath, content: str | bytes) -> None:
+    """Readers see the old file or the new one, even if this process is killed."""
+    target = os.path.realpath(path)
+    folder, name = os.path.split(target)
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{name[:100]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+        if os.path.exists(target):
+            os.chmod(draft, os.stat(target).st_mode)
+        os.replace(draft, target)
+    finally:
+        if os.path.exists(draft):
+            os.unlink(draft)
