@@ -1,0 +1,105 @@
+"""The hooks of the process that gets every report: settle the claims, write, and sum up.
+
+Files are written once, at the end, when it is known that no two tests disagree about them.
+"""
+
+import pytest
+
+from pinfold.core.errors import BadInput
+from pinfold.golden import files, unused
+from pinfold.golden.check import Claim, conflict
+from pinfold.golden.pending import Queue
+from pinfold.golden.recorder import PerRun, updating
+
+
+class Tally(PerRun):
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__(config)
+        self.roster: unused.Roster | None = None  # from an xdist worker
+        self._in_worker = hasattr(config, "workerinput")
+        self._update = updating(config)
+        self._claims: dict[str, tuple[Claim, str]] = {}
+        self._contested: set[str] = set()
+        self._failed: set[str] = set()
+        self._lines: list[str] = []
+
+    def add(self, report: pytest.TestReport) -> None:
+        if self._in_worker:
+            return
+        claims: list[Claim] = vars(report).pop("pinfold_goldens")
+        own: dict[str, str] = {}
+        for claim in claims:
+            path, digest = claim["path"], claim["digest"]
+            earlier, rival = self._claims.get(path, (claim, report.nodeid))
+            self._claims[path] = claim, report.nodeid
+            if own.setdefault(path, digest) != digest:
+                self._contested.add(path)
+            elif earlier["digest"] != digest and rival != report.nodeid:
+                self._contested.add(path)
+                if self._update and report.passed:  # the rival ran in another worker
+                    report.outcome = "failed"
+                    report.longrepr = conflict(self._shown(path), rival, report.nodeid)
+            if report.failed:
+                self._failed.add(path)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._in_worker:
+            return
+        if self._update:
+            self._write(session)
+        self._lines += [f"conflict {self._shown(path)}" for path in sorted(self._contested)]
+        spare = self._unused()
+        self._lines += [f"unused {self._shown(path)}" for paths in spare.values() for path in paths]
+        try:
+            waiting = self._enqueue(spare)
+        except (OSError, BadInput) as error:
+            self._lines.append(f"Nothing could be kept for `pinfold review`: {error}")
+        else:
+            if waiting:
+                self._lines.append(f"{waiting} to review: pinfold review")
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if self._lines:
+            terminalreporter.section("goldens")
+            terminalreporter.line("\n".join(self._lines))
+
+    def _write(self, session: pytest.Session) -> None:
+        for path, (claim, _) in sorted(self._claims.items()):
+            if claim["text"] is not None and path not in self._contested:
+                try:
+                    files.write(claim["folder"], path, claim["text"])
+                except BadInput as error:
+                    self._lines.append(str(error))
+                    session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+                else:
+                    verb = "updated" if claim["found"] else "created"
+                    self._lines.append(f"{verb} {self._shown(path)}")
+        self._lines = self._lines or ["No golden was changed."]
+
+    def _unused(self) -> dict[str, list[str]]:
+        stats = getattr(self.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
+        reports = [
+            one for group in stats.values() for one in group if isinstance(one, pytest.TestReport)
+        ]
+        passed = {report.nodeid for report in reports if report.when == "call"}
+        passed -= {report.nodeid for report in reports if not report.passed}
+        return unused.find(self.roster or unused.roster(self.config), passed, self._claims)
+
+    def _enqueue(self, spare: dict[str, list[str]]) -> int:
+        queue = Queue(self.config.rootpath)
+        waiting = 0
+        for path, (claim, test) in self._claims.items():
+            differs = claim["text"] is not None and path in self._failed
+            if differs and not self._update and path not in self._contested:
+                queue.put(path, claim["folder"], claim["found"], claim["text"], test)
+                waiting += 1
+            else:
+                queue.discard(path)
+        for folder, paths in spare.items():
+            for path in paths:
+                queue.put(path, folder, files.digest(files.read(path)), None, None)
+                waiting += 1
+        return waiting
+
+    def _shown(self, path: str) -> str:
+        return files.shown(path, str(self.config.invocation_params.dir))

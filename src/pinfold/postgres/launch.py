@@ -1,0 +1,170 @@
+"""Bring each kind of server up, and take it down again. Runs in the keeper."""
+
+import hashlib
+import hmac
+import os
+import pwd
+import signal
+import socket
+import subprocess
+import time
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pinfold.core.errors import Missing
+from pinfold.postgres.sources import Source, named_server
+
+# Nothing here has to survive a crash.
+_SETTINGS = (
+    "fsync=off",
+    "synchronous_commit=off",
+    "full_page_writes=off",
+    "max_connections=300",
+    "timezone=UTC",
+)
+_OPTIONS = [word for setting in _SETTINGS for word in ("-c", setting)]
+_START_SECONDS = 120
+
+
+@contextmanager
+def from_binaries(source: Source, folder: Path, password: str) -> Iterator[int]:
+    home = folder / "server"
+    home.mkdir(mode=0o700)
+    (home / "verifier").write_text(_verifier(password))
+    account = _account()
+    if account:
+        folder.chmod(0o711)
+        for path in (home / "verifier", home):
+            os.chown(path, account["user"], account["group"])
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("PG")}
+    locale = "C.UTF-8" if os.uname().sysname == "Linux" else "en_US.UTF-8"
+    environment |= {"TZ": "UTC", "LC_ALL": locale}  # without TZ, initdb reads every zone file
+    log = folder / "log"
+
+    @contextmanager
+    def running(program: str, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
+        with log.open("wb") as out:
+            process = subprocess.Popen(
+                [os.path.join(source.place, program), "-D", "data", *arguments],
+                cwd=home,
+                env=environment,
+                stdout=out,
+                stderr=out,
+                process_group=0,
+                **account,
+            )
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                # The server's immediate shutdown: it ends its children and frees shared memory.
+                os.killpg(process.pid, signal.SIGQUIT)
+                process.wait()
+
+    login = ("--username=postgres", "--auth=password", "--pwfile=verifier")
+    with running("initdb", *login, "--no-sync", "--encoding=UTF8") as initdb:
+        if initdb.wait():
+            raise Missing(f"initdb failed:\n{log.read_text(errors='replace')}")
+    for _ in range(5):  # another process may take the port first
+        port = _free_port()
+        with running("postgres", "-h", "127.0.0.1", "-p", str(port), "-k", "", *_OPTIONS) as server:
+            if _became_ready(server, home / "data" / "postmaster.pid"):
+                yield port
+                return
+    raise Missing(f"PostgreSQL did not start:\n{log.read_text(errors='replace')}")
+
+
+def _account() -> dict[str, Any]:
+    """Whom the server runs as, if not as ourselves: PostgreSQL refuses to be root."""
+    if os.geteuid():
+        return {}
+    for name in ("postgres", "nobody"):
+        with suppress(KeyError):
+            entry = pwd.getpwnam(name)
+            return {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
+    raise Missing("PostgreSQL refuses to run as root. Add an account for it: useradd postgres")
+
+
+def _verifier(password: str) -> str:
+    """The password as PostgreSQL stores it (RFC 5803), so that it never reaches the disk itself.
+
+    One round: 128 random bits need no stretching, and the usual 4,096 slow every connection.
+    """
+    salt = os.urandom(16)
+    salted = hashlib.pbkdf2_hmac("sha256", password.encode(), salt, 1)
+    stored = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    parts = (salt, stored, hmac.digest(salted, b"Server Key", "sha256"))
+    return "SCRAM-SHA-256$1:{}${}:{}".format(*(b64encode(part).decode() for part in parts))
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _became_ready(server: "subprocess.Popen[bytes]", status: Path) -> bool:
+    deadline = time.monotonic() + _START_SECONDS
+    while server.poll() is None:
+        with suppress(FileNotFoundError):
+            if status.read_bytes().split()[-1:] == [b"ready"]:
+                return True
+        if time.monotonic() > deadline:
+            raise Missing(f"PostgreSQL was not ready after {_START_SECONDS} s.")
+        time.sleep(0.002)
+    return False
+
+
+@contextmanager
+def from_container(source: Source, name: str, password: str) -> Iterator[int]:
+    import psycopg
+
+    def engine(*arguments: str, check: bool = True) -> str:
+        done = subprocess.run(
+            [source.place, *arguments],
+            env=os.environ | {"POSTGRES_PASSWORD": password},  # anyone can read a command line
+            capture_output=True,
+            text=True,
+        )
+        if check and done.returncode:
+            raise Missing(f"`{source.place} {arguments[0]}` failed:\n{done.stderr}")
+        return done.stdout if check else done.stdout + done.stderr
+
+    try:
+        access = ("--publish", "127.0.0.1::5432", "--env", "POSTGRES_PASSWORD")
+        engine("run", "--detach", "--name", name, *access, source.image, *_OPTIONS)
+        deadline = time.monotonic() + _START_SECONDS
+        while engine("inspect", "--format", "{{.State.Running}}", name).strip() == "true":
+            port = int(engine("port", name, "5432/tcp").split()[0].rpartition(":")[2])
+            # The engine's proxy accepts connections long before the server does.
+            with suppress(psycopg.OperationalError):
+                login: dict[str, Any] = own_server(port, password)
+                psycopg.connect(**login, connect_timeout=5).close()
+                break
+            if time.monotonic() > deadline:
+                raise Missing(f"{source.image} was not ready after {_START_SECONDS} s.")
+            time.sleep(0.1)
+        else:
+            raise Missing(f"{source.image} stopped:\n{engine('logs', name, check=False)}")
+        yield port
+    finally:
+        engine("rm", "--force", "--volumes", name, check=False)
+
+
+def own_server(port: int, password: str) -> dict[str, str]:
+    return {"host": "127.0.0.1", "port": str(port), "user": "postgres", "password": password}
+
+
+@contextmanager
+def from_url(name: str) -> Iterator[int]:
+    """The server is somebody else's: all that is ours is the databases named after the run."""
+    try:
+        yield 0
+    finally:
+        from pinfold.postgres.databases import Databases
+
+        databases = Databases(name, named_server())
+        databases.drop_all()
+        databases.close()

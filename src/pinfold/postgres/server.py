@@ -1,0 +1,103 @@
+"""Start and stop the run's server, from pytest's side. `keeper` is the other side."""
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TypedDict
+
+from pinfold.core.errors import Missing
+from pinfold.postgres.sources import Source
+
+
+class Run(TypedDict):
+    """One pytest invocation. xdist workers get it from the controller, in memory."""
+
+    name: str  # starts the name of each of its databases
+    folder: str
+    password: str
+    owner: int  # the process whose end is the server's
+
+
+def start(run: Run, source: Source) -> None:
+    """See to it that a keeper is at work. `wait` says when the server is."""
+    if os.path.isdir(run["folder"]):
+        return
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "pinfold.postgres.keeper"],
+        input=json.dumps([run, source]),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        cwd="/",
+        start_new_session=True,
+    )
+    if done.returncode:
+        raise Missing(f"The process that keeps PostgreSQL did not start:\n{done.stderr}")
+
+
+def wait(run: Run) -> int:
+    """The server's port, once it takes connections."""
+    folder = Path(run["folder"])
+    while not (folder / "ready.json").exists():
+        if not folder.exists() or _abandoned(folder):
+            raise Missing("The process that keeps PostgreSQL was killed.")
+        time.sleep(0.005)
+    ready = json.loads((folder / "ready.json").read_bytes())
+    if "error" in ready:
+        raise Missing(ready["error"])
+    return int(ready["port"])
+
+
+def stop(path: str) -> None:
+    """Returns when the server and its folder are gone."""
+    folder = Path(path)
+    with suppress(FileNotFoundError, ProcessLookupError):
+        if not _abandoned(folder):
+            os.kill(int((folder / "keeper").read_text()), signal.SIGTERM)
+            deadline = time.monotonic() + 60  # the keeper carries on without us
+            while folder.exists() and not _abandoned(folder) and time.monotonic() < deadline:
+                time.sleep(0.002)
+    if _abandoned(folder):
+        _remove(folder)
+
+
+def sweep(parent: Path) -> None:
+    """Remove what this user's earlier runs left because their keeper was killed too."""
+    for folder in parent.glob("pinfold_" + "[0-9a-f]" * 12):
+        if not folder.is_symlink() and folder.stat().st_uid == os.geteuid() and _abandoned(folder):
+            _remove(folder)
+
+
+def _abandoned(folder: Path) -> bool:
+    if not (folder / "keeper").exists():  # written after the lock is taken
+        return False
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    finally:
+        os.close(descriptor)
+    return True
+
+
+def _remove(folder: Path) -> None:
+    import psutil
+
+    data = folder / "server" / "data"
+    with suppress(OSError, ValueError, IndexError, psutil.Error):
+        server = psutil.Process(int((data / "postmaster.pid").read_bytes().split()[0]))
+        if Path(server.cwd()) == data.resolve():  # else the id is another process's by now
+            server.send_signal(signal.SIGQUIT)
+            server.wait(5)
+    shutil.rmtree(folder, ignore_errors=True)
