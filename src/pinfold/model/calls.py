@@ -1,0 +1,126 @@
+"""What the application sent and what it was charged, in no provider's terms."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+
+from pinfold.model.replies import Failure, Reply, ToolCall, Usage
+
+Api = Literal["chat", "responses", "embeddings", "anthropic", "gemini"]
+Role = Literal["system", "user", "assistant", "tool"]
+Outcome = Literal["pending", "complete", "failed", "cut", "disconnected", "rejected", "unexpected"]
+
+_SECRET_WORDS = ("auth", "key", "cookie", "token", "secret", "signature", "password")
+
+
+class Headers(dict[str, str]):
+    """Names are in lower case. Credentials can be read, but are never shown."""
+
+    def secrets(self) -> dict[str, str]:
+        return {n: v for n, v in self.items() if any(word in n for word in _SECRET_WORDS)}
+
+    def __repr__(self) -> str:
+        return repr({**self, **dict.fromkeys(self.secrets(), "<hidden>")})
+
+
+class Tool(msgspec.Struct, frozen=True):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = {}
+
+
+class ToolResult(msgspec.Struct, frozen=True):
+    call_id: str | None
+    name: str
+    content: str
+    is_error: bool = False
+
+
+class Message(msgspec.Struct, frozen=True, repr_omit_defaults=True):
+    """Each tool result is a message of its own, with the role `tool` and its content as `text`."""
+
+    role: Role
+    text: str = ""
+    tool_calls: Sequence[ToolCall] = ()
+    tool_result: ToolResult | None = None
+
+
+@dataclass(eq=False)
+class Request:
+    """One call. `messages` includes the system prompt and what `previous_response_id` names."""
+
+    api: Api
+    path: str
+    headers: Headers = field(repr=False)
+    raw: bytes = field(repr=False)
+    model: str = ""
+    stream: bool = False
+    messages: list[Message] = field(default_factory=list)
+    tools: list[Tool] = field(default_factory=list)
+    output_schema: dict[str, Any] | None = None
+    reply: Reply | Failure | None = None
+    outcome: Outcome = "pending"
+
+    @cached_property
+    def body(self) -> Any:
+        """The JSON as the provider would have received it."""
+        return msgspec.json.decode(self.raw)
+
+    @cached_property
+    def text(self) -> str:
+        """All that was said, tool arguments and results included. Markers are sought here."""
+        said = []
+        for message in self.messages:
+            said.append(message.text)
+            said += [call.arguments_text for call in message.tool_calls]
+        return "\n".join(said)
+
+    @property
+    def system(self) -> str:
+        return "\n".join(one.text for one in self.messages if one.role == "system")
+
+    @property
+    def tool_results(self) -> list[ToolResult]:
+        return [one.tool_result for one in self.messages if one.tool_result]
+
+    @property
+    def disconnected(self) -> bool:
+        return self.outcome == "disconnected"
+
+
+class Charge(msgspec.Struct, frozen=True):
+    request: Request
+    usage: Usage
+
+
+class Ledger:
+    """One charge for each reply that began, whether or not the client saw its end."""
+
+    def __init__(self) -> None:
+        self.calls: list[Charge] = []
+
+    @property
+    def total(self) -> Usage:
+        return sum((charge.usage for charge in self.calls), Usage())
+
+    @property
+    def by_model(self) -> dict[str, Usage]:
+        totals: dict[str, Usage] = {}
+        for charge in self.calls:
+            totals[charge.request.model] = totals.get(charge.request.model, Usage()) + charge.usage
+        return totals
+
+    def __iter__(self) -> Iterator[Charge]:
+        return iter(self.calls)
+
+    def __len__(self) -> int:
+        return len(self.calls)
+
+    def __getitem__(self, index: int) -> Charge:
+        return self.calls[index]
+
+    def __repr__(self) -> str:
+        return f"Ledger({len(self)} calls, {self.total})"

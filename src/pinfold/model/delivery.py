@@ -1,0 +1,101 @@
+"""Send a scripted answer: whole or as a stream, with its hold and its cut."""
+
+import math
+from collections.abc import Callable
+
+import msgspec
+
+from pinfold.model.calls import Outcome, Request
+from pinfold.model.providers import format_of
+from pinfold.model.providers.base import Store, encode, serial
+from pinfold.model.replies import Failure, Hold, Reply
+from pinfold.model.transport import LAST_CHUNK, Exchange, chunk
+
+_JSON = "application/json"
+_ID_PREFIX = {"chat": "call", "responses": "call", "anthropic": "toolu"}  # Gemini gives none
+
+
+def with_call_ids(request: Request, reply: Reply) -> Reply:
+    if not reply.tool_calls or not (prefix := _ID_PREFIX.get(request.api)):
+        return reply
+    replace = msgspec.structs.replace
+    calls = [one if one.id else replace(one, id=f"{prefix}_{serial()}") for one in reply.tool_calls]
+    return replace(reply, tool_calls=calls)
+
+
+def send_failure(
+    exchange: Exchange, request: Request, failure: Failure, param: str | None = None
+) -> None:
+    status, document = format_of(request.api).error(failure, param)
+    body, extra = encode(document), b""
+    if (wait := failure.retry_after) is not None:
+        extra = b"retry-after: %d\r\nretry-after-ms: %g\r\n" % (math.ceil(wait), wait * 1000)
+    exchange.send(exchange.head(status, _JSON, len(body), extra) + body)
+
+
+class Delivery:
+    """Rendered when made, so that a reply which cannot be encoded fails before its first byte."""
+
+    def __init__(self, exchange: Exchange, request: Request, reply: Reply, store: Store) -> None:
+        self._exchange, self._request, self._hold = exchange, request, reply.hold
+        self._ending: Outcome = "complete" if reply.cut_at is None else "cut"
+        if reply.cut_at is not None:
+            exchange.keep_alive = False
+        render = self._stream if request.stream else self._whole
+        self._before, self._after = render(reply, store)
+
+    def _whole(self, reply: Reply, store: Store) -> tuple[bytes, bytes]:
+        wire = format_of(self._request.api)
+        if reply.cut_with:
+            status, document = wire.error(reply.cut_with)
+        else:
+            status, document = 200, wire.whole(self._request, reply, store)
+        body = encode(document)
+        head = self._exchange.head(status, _JSON, len(body))
+        dropped = reply.cut_at is not None and not reply.cut_with
+        return b"", head + (body[: len(body) // 2] if dropped else body)
+
+    def _stream(self, reply: Reply, store: Store) -> tuple[bytes, bytes]:
+        wire = format_of(self._request.api)
+        stream = wire.stream(self._request, reply, store)
+        events, tail = stream.events, LAST_CHUNK
+        if reply.cut_at is not None:
+            del events[stream.marks[reply.cut_at] :]
+            if reply.cut_with:
+                events.append(wire.error_event(reply.cut_with, len(events)))
+            else:
+                tail = b""
+        held = stream.marks[reply.hold.at] if reply.hold else 0
+        head = self._exchange.head(200, "text/event-stream; charset=utf-8", None)
+        return head + chunk(b"".join(events[:held])), chunk(b"".join(events[held:])) + tail
+
+    def send(self, over: Callable[[], bool], report: Callable[[str], None]) -> None:
+        """`over` says that the test has ended, and nobody is left to release a hold."""
+        exchange, request, rest = self._exchange, self._request, self._after
+        if self._hold:
+            exchange.send(self._before)
+            if not self._wait(self._hold, over, report):
+                exchange.keep_alive = False
+                return
+        else:
+            rest = self._before + rest
+        request.outcome = self._ending  # first, since the test goes on once it has the last byte
+        if not exchange.send(rest):
+            request.outcome = "disconnected"
+
+    def _wait(self, hold: Hold, over: Callable[[], bool], report: Callable[[str], None]) -> bool:
+        hold.reached.set()
+        for _ in range(math.ceil(hold.timeout / 0.005)):  # counted, for tests that freeze the clock
+            released = hold.released.wait(0.005)
+            if self._exchange.hung_up():
+                self._request.outcome = "disconnected"
+                hold.disconnected.set()
+                return False
+            if released:
+                return True
+            if over():
+                break
+        else:
+            report(f"{hold} was not released within {hold.timeout} s.")
+        self._request.outcome = "cut"
+        return False

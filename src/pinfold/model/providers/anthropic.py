@@ -1,0 +1,292 @@
+"""Anthropic Messages."""
+
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Literal
+
+import msgspec
+
+from pinfold.model.calls import Message, Request, Tool
+from pinfold.model.providers.base import (
+    SLOT,
+    Events,
+    Json,
+    Rejected,
+    Store,
+    Unrecordable,
+    arguments,
+    describe,
+    event,
+    result,
+    serial,
+    text_of,
+)
+from pinfold.model.replies import Failure, Reply, Stop, ToolCall, Usage
+
+_STOP: dict[Stop, str] = {
+    "end": "end_turn",
+    "tool_calls": "tool_use",
+    "length": "max_tokens",
+    "content_filter": "refusal",
+}
+_ERRORS = {
+    401: "authentication_error",
+    402: "billing_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+    504: "timeout_error",
+    529: "overloaded_error",
+}
+_THINKING = ("thinking", "redacted_thinking")
+
+
+class _Message(msgspec.Struct):
+    role: Literal["user", "assistant", "system"]
+    content: str | list[Json]
+
+
+class _Use(msgspec.Struct):
+    id: str
+    name: str
+    input: Json
+
+
+class _Result(msgspec.Struct):
+    tool_use_id: str
+    content: str | list[Json] | None = None
+    is_error: bool | None = None
+
+
+class _Tool(msgspec.Struct):
+    name: str = ""
+    description: str | None = None
+    input_schema: Json = {}
+
+
+class _Format(msgspec.Struct):
+    schema: Json | None = None
+
+
+class _Output(msgspec.Struct):
+    format: _Format | None = None
+
+
+class _Body(msgspec.Struct):
+    model: str
+    max_tokens: Annotated[int, msgspec.Meta(ge=0)]
+    messages: list[_Message]
+    system: str | list[Json] | None = None
+    stream: bool | None = None
+    tools: list[_Tool] | None = None
+    output_config: _Output | None = None
+
+
+_decode = msgspec.json.Decoder(_Body).decode
+
+
+def read(request: Request, store: Store) -> None:
+    body = _decode(request.raw)
+    request.model, request.stream = body.model, bool(body.stream)
+    request.tools = [Tool(t.name, t.description or "", t.input_schema) for t in body.tools or ()]
+    if body.output_config and body.output_config.format:
+        request.output_schema = body.output_config.format.schema
+    if body.system:
+        request.messages.append(Message("system", text_of(body.system)))
+    if not body.messages:
+        raise Rejected("messages: at least one message is required")
+    waiting: dict[str | None, ToolCall] = {}
+    role = ""
+    for index, one in enumerate(body.messages):
+        if not one.content and not (one.role == "assistant" and one is body.messages[-1]):
+            raise Rejected(
+                f"messages.{index}: all messages must have non-empty content except for the "
+                "optional final assistant message"
+            )
+        if one.role != role and role != "assistant":  # messages of one role in a row are one turn
+            _require_answered(waiting, index - 1)
+        role = one.role
+        request.messages += _messages(one, index, waiting)
+    _require_answered(waiting, len(body.messages) - 1)
+
+
+def _messages(one: _Message, index: int, waiting: dict[str | None, ToolCall]) -> Iterator[Message]:
+    blocks = (
+        [{"type": "text", "text": one.content}] if isinstance(one.content, str) else one.content
+    )
+    said, calls = [], []
+    for number, block in enumerate(blocks if one.content else ()):
+        kind = block.get("type")
+        if kind == "tool_result":
+            given = msgspec.convert(block, _Result)
+            if one.role != "user" or given.tool_use_id not in waiting:
+                raise Rejected(
+                    f"messages.{index}.content.{number}: unexpected `tool_use_id` found in "
+                    f"`tool_result` blocks: {given.tool_use_id}. Each `tool_result` block must "
+                    "have a corresponding `tool_use` block in the previous message."
+                )
+            yield result(
+                waiting.pop(given.tool_use_id), text_of(given.content), bool(given.is_error)
+            )
+        elif kind == "tool_use":
+            use = msgspec.convert(block, _Use)
+            if use.id in waiting:
+                raise Rejected(f"messages.{index}.content.{number}: `tool_use` ids must be unique")
+            calls.append(waiting.setdefault(use.id, ToolCall(use.name, use.input, use.id)))
+        elif kind not in _THINKING:
+            if kind == "text" and not str(block.get("text") or "").strip():
+                raise Rejected("messages: text content blocks must contain non-whitespace text")
+            if one.role == "user":  # results must come before anything else
+                _require_answered(waiting, index - 1)
+            said.append(block)
+    if said or calls:
+        yield Message(one.role, text_of(said), tuple(calls))
+
+
+def _require_answered(waiting: dict[str | None, ToolCall], index: int) -> None:
+    if waiting:
+        raise Rejected(
+            f"messages.{index}: `tool_use` ids were found without `tool_result` blocks immediately "
+            f"after: {', '.join(map(str, waiting))}. Each `tool_use` block must have a "
+            "corresponding `tool_result` block in the next message."
+        )
+
+
+def _input(call: ToolCall) -> Json:
+    # A whole message can only carry an object. This wrapper is the one that Anthropic documents.
+    given = arguments(call.arguments) if isinstance(call.arguments, str) else call.arguments
+    return {"INVALID_JSON": given} if isinstance(given, str) else given
+
+
+def whole(request: Request, reply: Reply, store: Store) -> Json:
+    content: list[Json] = []
+    if reply.reasoning:
+        content.append(
+            {"type": "thinking", "thinking": reply.reasoning, "signature": "cGluZm9sZA=="}
+        )
+    if reply.text or reply.refusal:
+        content.append({"type": "text", "text": reply.text or reply.refusal})
+    for call in reply.tool_calls:
+        content.append(
+            {"type": "tool_use", "id": call.id, "name": call.name, "input": _input(call)}
+        )
+    usage = reply.usage
+    return {
+        "id": f"msg_{serial()}",
+        "type": "message",
+        "role": "assistant",
+        "model": request.model,
+        "content": content,
+        "stop_reason": "refusal" if reply.refusal else _STOP[reply.stop_reason],
+        "stop_sequence": None,
+        "usage": {
+            "input_tokens": usage.input - usage.cache_read - usage.cache_write,
+            "cache_creation_input_tokens": usage.cache_write,
+            "cache_read_input_tokens": usage.cache_read,
+            "output_tokens": usage.output,
+            "output_tokens_details": {"thinking_tokens": usage.reasoning},
+        },
+    }
+
+
+def stream(request: Request, reply: Reply, store: Store) -> Events:
+    message, out = whole(request, reply, store), Events()
+
+    def say(kind: str, **data: object) -> None:
+        out.add({"type": kind, **data}, kind)
+
+    def deltas(index: int, kind: str, key: str, texts: Sequence[str]) -> None:
+        data = {"type": "content_block_delta", "index": index, "delta": {"type": kind, key: SLOT}}
+        out.add_texts(data, texts, "content_block_delta")
+
+    # The last event repeats these counts in full, so a client that adds the two counts twice.
+    early = message["usage"] | {
+        "output_tokens": min(1, reply.usage.output),
+        "output_tokens_details": None,
+    }
+    say("message_start", message=message | {"content": [], "stop_reason": None, "usage": early})
+    say("ping")
+    out.mark()
+    calls = iter(reply.tool_calls)
+    for index, block in enumerate(message["content"]):
+        if block["type"] == "thinking":
+            say(
+                "content_block_start",
+                index=index,
+                content_block=block | {"thinking": "", "signature": ""},
+            )
+            deltas(index, "thinking_delta", "thinking", reply.reasoning_chunks)
+            signed = {"type": "signature_delta", "signature": block["signature"]}
+            say("content_block_delta", index=index, delta=signed)
+        elif block["type"] == "text":
+            say("content_block_start", index=index, content_block=block | {"text": ""})
+            deltas(index, "text_delta", "text", reply.text_chunks)
+        else:
+            say("content_block_start", index=index, content_block=block | {"input": {}})
+            deltas(index, "input_json_delta", "partial_json", next(calls).chunks)
+        say("content_block_stop", index=index)
+    ending = {"stop_reason": message["stop_reason"], "stop_sequence": None}
+    say("message_delta", delta=ending, usage=message["usage"])
+    say("message_stop")
+    return out
+
+
+def error(failure: Failure, param: str | None = None) -> tuple[int, Json]:
+    usual = "api_error" if failure.status >= 500 else "invalid_request_error"
+    detail = {
+        "type": failure.code or _ERRORS.get(failure.status, usual),
+        "message": describe(failure),
+    }
+    return failure.status, {"type": "error", "error": detail, "request_id": f"req_{serial()}"}
+
+
+def error_event(failure: Failure, sent: int) -> bytes:
+    return event(error(failure)[1], "error")
+
+
+def _assemble(events: list[Json]) -> Json:
+    message: Json = events[0]["message"]
+    for one in events:
+        if one["type"] == "content_block_start":
+            message["content"].append(one["content_block"])
+        elif one["type"] == "content_block_delta":
+            block = message["content"][one["index"]]
+            for key in one["delta"].keys() & {"text", "thinking", "partial_json"}:
+                block[key] = block.get(key, "") + one["delta"][key]
+        elif one["type"] == "message_delta":
+            message |= one["delta"]
+            message["usage"] |= {key: count for key, count in one["usage"].items() if count}
+    return message
+
+
+def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+    message = _assemble(documents) if request.stream else documents[0]
+    blocks, reason, counts = message["content"], message["stop_reason"], message["usage"]
+    for block in blocks:
+        if block["type"] not in ("text", "tool_use", *_THINKING):
+            raise Unrecordable(f"a block of type {block['type']!r}")
+    if reason in (None, "pause_turn"):
+        raise Unrecordable(f"the stop reason {reason!r}")
+    text = "".join(block.get("text", "") for block in blocks)
+    read, written = (counts.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
+    stop: Stop | None = (
+        "length" if reason in ("max_tokens", "model_context_window_exceeded") else None
+    )
+    return Reply(
+        "" if reason == "refusal" else text,
+        [
+            ToolCall(block["name"], arguments(block.get("partial_json", "")) or block["input"])
+            for block in blocks
+            if block["type"] == "tool_use"
+        ],
+        Usage(
+            input=counts["input_tokens"] + read + written,
+            output=counts["output_tokens"],
+            cache_read=read,
+            cache_write=written,
+            reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+        ),
+        reasoning="".join(block.get("thinking", "") for block in blocks),
+        refusal=text if reason == "refusal" else "",
+        stop="content_filter" if reason == "refusal" and not text else stop,
+    )

@@ -1,0 +1,325 @@
+"""Gemini `generateContent` and `streamGenerateContent`."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+
+from pinfold.model.calls import Message, Request, Tool
+from pinfold.model.providers.base import (
+    SLOT,
+    Events,
+    Json,
+    Rejected,
+    Store,
+    Unrecordable,
+    arguments,
+    describe,
+    encode,
+    event,
+    result,
+    serial,
+    template,
+    text_of,
+)
+from pinfold.model.replies import Failure, Reply, Stop, ToolCall, Usage
+
+_FINISH: dict[Stop, str] = {
+    "end": "STOP",
+    "tool_calls": "STOP",
+    "length": "MAX_TOKENS",
+    "content_filter": "SAFETY",
+}
+_FILTERED = ("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII")
+_STATUS = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+    504: "DEADLINE_EXCEEDED",
+}
+_USERS_OWN = (
+    "args",
+    "response",
+    "parameters",
+    "parametersJsonSchema",
+    "responseSchema",
+    "responseJsonSchema",
+)
+
+
+class _Call(msgspec.Struct):
+    name: str
+    args: Json | None = None
+    id: str | None = None
+
+
+class _Response(msgspec.Struct):
+    name: str
+    response: Json = {}
+    id: str | None = None
+
+
+class _Content(msgspec.Struct):
+    parts: list[Json] = []
+    role: Literal["user", "model", "function", "tool", "system", ""] | None = None
+
+
+class _Declaration(msgspec.Struct, rename="camel"):
+    name: str
+    description: str | None = None
+    parameters: Json | None = None
+    parameters_json_schema: Json | None = None
+
+
+class _Tool(msgspec.Struct, rename="camel"):
+    function_declarations: list[_Declaration] = []
+
+
+class _Config(msgspec.Struct, rename="camel"):
+    response_schema: Json | None = None
+    response_json_schema: Json | None = None
+
+
+class _Body(msgspec.Struct, rename="camel"):
+    contents: list[_Content] = []
+    system_instruction: _Content | None = None
+    tools: list[_Tool] = []
+    generation_config: _Config | None = None
+
+
+def _camel(value: Any) -> Any:
+    """Google takes `function_call` for `functionCall`, and its own SDK sends some of each."""
+    if isinstance(value, list):
+        return [_camel(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    named = {
+        re.sub(r"_(.)", lambda m: m[1].upper(), k) if "_" in k else k: v for k, v in value.items()
+    }
+    return {key: item if key in _USERS_OWN else _camel(item) for key, item in named.items()}
+
+
+def _json_schema(value: Any) -> Any:
+    """Google's own schemas spell types in capitals."""
+    if isinstance(value, list):
+        return [_json_schema(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        k: v.lower() if k == "type" and isinstance(v, str) else _json_schema(v)
+        for k, v in value.items()
+    }
+
+
+def read(request: Request, store: Store) -> None:
+    request.model, _, method = request.path.rpartition("/")[2].rpartition(":")
+    request.stream = method == "streamGenerateContent"
+    body = msgspec.convert(_camel(request.body), _Body)
+    request.tools = [
+        Tool(
+            one.name,
+            one.description or "",
+            one.parameters_json_schema or _json_schema(one.parameters or {}),
+        )
+        for tool in body.tools
+        for one in tool.function_declarations
+    ]
+    if config := body.generation_config:
+        request.output_schema = config.response_json_schema or _json_schema(config.response_schema)
+    if body.system_instruction:
+        request.messages.append(Message("system", text_of(body.system_instruction.parts)))
+    if not body.contents:
+        raise Rejected("* GenerateContentRequest.contents: contents is not specified\n")
+    waiting: list[ToolCall] = []
+    for index, content in enumerate(body.contents):
+        if not content.parts:
+            raise Rejected(
+                f"* GenerateContentRequest.contents[{index}].parts: "
+                "contents.parts must not be empty.\n"
+            )
+        if content.role != "model" or (index and body.contents[index - 1].role != "model"):
+            request.messages += _results(content, waiting)
+            _require_answered(waiting)
+        given = [
+            msgspec.convert(p["functionCall"], _Call) for p in content.parts if "functionCall" in p
+        ]
+        calls = tuple(ToolCall(call.name, call.args or {}, call.id) for call in given)
+        waiting += calls
+        said = [
+            p
+            for p in content.parts
+            if not (p.get("thought") or p.keys() & {"functionCall", "functionResponse"})
+        ]
+        if content.role != "model":
+            if said:
+                request.messages.append(Message("user", text_of(said)))
+        elif said or calls:
+            text = "".join(text_of([part]) for part in said)
+            if index and body.contents[index - 1].role == "model" and request.messages:
+                last = request.messages.pop()  # the SDK's chats keep each chunk as a content
+                text, calls = last.text + text, (*last.tool_calls, *calls)
+            request.messages.append(Message("assistant", text, calls))
+        elif not request.messages or request.messages[-1].role != "assistant":
+            request.messages.append(Message("assistant"))
+    _require_answered(waiting)
+
+
+def _results(content: _Content, waiting: list[ToolCall]) -> Iterator[Message]:
+    for part in content.parts:
+        if "functionResponse" in part:
+            given = msgspec.convert(part["functionResponse"], _Response)
+            for call in waiting:
+                if call.name == given.name and (not call.id or given.id in (None, call.id)):
+                    break
+            else:
+                raise Rejected(
+                    "Please ensure that function response turn comes immediately after a function "
+                    f"call turn. No call matches the response of {given.name!r}."
+                )
+            waiting.remove(call)
+            # A response must be an object, so plain text travels under one of these keys.
+            value = next(iter(given.response.values()), None)
+            plain = isinstance(value, str) and list(given.response) in (
+                ["output"],
+                ["result"],
+                ["error"],
+            )
+            yield result(
+                call,
+                str(value) if plain else encode(given.response).decode(),
+                "error" in given.response,
+            )
+
+
+def _require_answered(waiting: list[ToolCall]) -> None:
+    if waiting:
+        raise Rejected(
+            "Please ensure that the number of function response parts is equal to the number of "
+            "function call parts of the function call turn."
+        )
+
+
+def _call_part(call: ToolCall) -> Json | None:
+    given = arguments(call.arguments) if isinstance(call.arguments, str) else call.arguments
+    if isinstance(given, str):
+        return None  # Gemini withholds such a call, and says so in the finish reason
+    return {
+        "functionCall": {"name": call.name, "args": given} | ({"id": call.id} if call.id else {})
+    }
+
+
+def _finish(reply: Reply) -> str:
+    if not all(map(_call_part, reply.tool_calls)):
+        return "MALFORMED_FUNCTION_CALL"
+    return "SAFETY" if reply.refusal else _FINISH[reply.stop_reason]
+
+
+def _usage(usage: Usage, share: float = 1) -> Json:
+    """The counts so far, when `share` of the answer has been sent. Zeros are left out."""
+    made = int((usage.output - usage.reasoning) * share)
+    counts = {
+        "promptTokenCount": usage.input,
+        "cachedContentTokenCount": usage.cache_read,
+        "candidatesTokenCount": made,
+        "thoughtsTokenCount": usage.reasoning,
+        "totalTokenCount": usage.input + usage.reasoning + made,
+    }
+    return {
+        name: count
+        for name, count in counts.items()
+        if count or name.startswith(("prompt", "total"))
+    }
+
+
+def _response(request: Request, name: str, parts: object, usage: object, **ending: str) -> Json:
+    candidate = {
+        "content": {"role": "model"} | ({"parts": parts} if parts else {}),
+        **ending,
+        "index": 0,
+    }
+    return {
+        "candidates": [candidate],
+        "usageMetadata": usage,
+        "modelVersion": request.model,
+        "responseId": name,
+    }
+
+
+def whole(request: Request, reply: Reply, store: Store) -> Json:
+    parts: list[Json] = [{"text": reply.reasoning, "thought": True}] if reply.reasoning else []
+    if reply.text or reply.refusal:
+        parts.append({"text": reply.text or reply.refusal})
+    parts += filter(None, map(_call_part, reply.tool_calls))
+    return _response(
+        request, f"r{serial()}", parts, _usage(reply.usage), finishReason=_finish(reply)
+    )
+
+
+def stream(request: Request, reply: Reply, store: Store) -> Events:
+    parts: list[Json | None] = [{"text": text, "thought": True} for text in reply.reasoning_chunks]
+    parts += [{"text": text} for text in reply.text_chunks]
+    for call in reply.tool_calls:
+        parts += [None, _call_part(call)]  # a call arrives whole, in place of its second chunk
+    out, name = Events(), f"r{serial()}"
+    form = template(_response(request, name, [SLOT], SLOT))
+    out.mark()
+    for number, part in enumerate(parts, 1):
+        if part:
+            out.events.append(
+                form % (encode(part), encode(_usage(reply.usage, number / len(parts))))
+            )
+        out.mark()
+    out.add(
+        _response(request, name, [{"text": ""}], _usage(reply.usage), finishReason=_finish(reply))
+    )
+    return out
+
+
+def error(failure: Failure, param: str | None = None) -> tuple[int, Json]:
+    status = 503 if failure.status == 529 else failure.status
+    name = failure.code or _STATUS.get(status, "INTERNAL" if status >= 500 else "INVALID_ARGUMENT")
+    detail: Json = {"code": status, "message": describe(failure), "status": name}
+    if failure.retry_after is not None:
+        kind = "type.googleapis.com/google.rpc.RetryInfo"
+        detail["details"] = [{"@type": kind, "retryDelay": f"{failure.retry_after:g}s"}]
+    return status, {"error": detail}
+
+
+def error_event(failure: Failure, sent: int) -> bytes:
+    return event(error(failure)[1])
+
+
+def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+    candidates = [one for document in documents for one in document.get("candidates", ())]
+    parts = [part for one in candidates for part in one.get("content", {}).get("parts", ())]
+    blocked = documents[0].get("promptFeedback", {}).get("blockReason")
+    finish = "SAFETY" if blocked else candidates[-1].get("finishReason")
+    if finish not in ("STOP", "MAX_TOKENS", *_FILTERED):
+        raise Unrecordable(f"the finish reason {finish!r}")
+    if any(one.get("index") for one in candidates):
+        raise Unrecordable("several candidates")
+    for part in parts:
+        if other := part.keys() - {"text", "thought", "thoughtSignature", "functionCall"}:
+            raise Unrecordable(f"a part with {min(other)!r}")
+    counts = documents[-1].get("usageMetadata", {})
+    thoughts = counts.get("thoughtsTokenCount", 0)
+    calls = [part["functionCall"] for part in parts if "functionCall" in part]
+    return Reply(
+        "".join(part.get("text", "") for part in parts if not part.get("thought")),
+        [ToolCall(call["name"], call.get("args", {})) for call in calls],
+        Usage(
+            input=counts.get("promptTokenCount", 0),
+            output=counts.get("candidatesTokenCount", 0) + thoughts,
+            cache_read=counts.get("cachedContentTokenCount", 0),
+            reasoning=thoughts,
+        ),
+        reasoning="".join(part.get("text", "") for part in parts if part.get("thought")),
+        stop="content_filter"
+        if finish in _FILTERED
+        else "length"
+        if finish == "MAX_TOKENS"
+        else None,
+    )

@@ -1,0 +1,303 @@
+"""OpenAI Responses."""
+
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+
+from pinfold.model.calls import Message, Request, Tool
+from pinfold.model.providers.base import (
+    SLOT,
+    Events,
+    Json,
+    Rejected,
+    Store,
+    Unrecordable,
+    arguments,
+    attachment,
+    encode,
+    event,
+    result,
+    serial,
+    template,
+    text_of,
+)
+from pinfold.model.providers.openai import error as error
+from pinfold.model.providers.openai import heard_usage, wire_usage
+from pinfold.model.replies import Failure, Reply, Stop, ToolCall
+
+_INCOMPLETE: dict[Stop, str] = {"length": "max_output_tokens", "content_filter": "content_filter"}
+
+
+class _Said(msgspec.Struct):
+    role: Literal["system", "developer", "user", "assistant"]
+    content: str | list[Json]
+
+
+class _Call(msgspec.Struct):
+    call_id: str
+    name: str
+    arguments: str
+
+
+class _Output(msgspec.Struct):
+    call_id: str
+    output: str | list[Json]
+
+
+class _Tool(msgspec.Struct):
+    type: str
+    name: str | None = None
+    description: str | None = None
+    parameters: Json | None = None
+
+
+class _Format(msgspec.Struct):
+    schema: Json | None = None
+
+
+class _Text(msgspec.Struct):
+    format: _Format | None = None
+
+
+class _Body(msgspec.Struct):
+    model: str
+    input: str | list[Json] | None = None
+    instructions: str | None = None
+    previous_response_id: str | None = None
+    stream: bool | None = None
+    tools: list[_Tool] | None = None
+    text: _Text | None = None
+
+
+_decode = msgspec.json.Decoder(_Body).decode
+
+
+def read(request: Request, store: Store) -> None:
+    body = _decode(request.raw)
+    request.model, request.stream = body.model, bool(body.stream)
+    for index, tool in enumerate(body.tools or ()):
+        if tool.type == "function" and not tool.name:
+            place = f"tools[{index}].name"
+            message = f"Missing required parameter: '{place}'."
+            raise Rejected(message, param=place, code="missing_required_parameter")
+        request.tools.append(
+            Tool(tool.name or tool.type, tool.description or "", tool.parameters or {})
+        )
+    if body.text and body.text.format:
+        request.output_schema = body.text.format.schema
+    messages = request.messages
+    if body.instructions:
+        messages.append(Message("system", body.instructions))
+    if previous := body.previous_response_id:
+        if previous not in store:
+            raise Rejected(
+                f"Previous response with id '{previous}' not found.",
+                param="previous_response_id",
+                code="previous_response_not_found",
+            )
+        messages += store[previous]
+    elif not body.input:
+        raise Rejected(
+            'One of "input" or "previous_response_id" must be provided.',
+            code="missing_required_parameter",
+        )
+    items = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
+    _extend(messages, items or [], store)
+    answered = {one.call_id for one in request.tool_results}
+    for one in messages:
+        for call in one.tool_calls:
+            if call.id not in answered:
+                raise Rejected(f"No tool output found for function call {call.id}.", param="input")
+
+
+def _extend(messages: list[Message], items: list[Json], store: Store) -> None:
+    calls = {call.id: call for message in messages for call in message.tool_calls}
+    for item in items:
+        kind = item.get("type") or ("message" if "role" in item else "item_reference")
+        if kind == "function_call_output":
+            output = msgspec.convert(item, _Output)
+            if output.call_id not in calls:
+                problem = (
+                    f"No tool call found for function call output with call_id {output.call_id}."
+                )
+                raise Rejected(problem, param="input")
+            messages.append(result(calls[output.call_id], text_of(output.output)))
+            continue
+        for message in _messages(kind, item, store):
+            calls |= {call.id: call for call in message.tool_calls}
+            if message.tool_calls and messages and (last := messages[-1]).role == "assistant":
+                messages[-1] = Message(
+                    "assistant", last.text, (*last.tool_calls, *message.tool_calls)
+                )
+            else:
+                messages.append(message)
+
+
+def _messages(kind: str, item: Json, store: Store) -> list[Message]:
+    if kind == "message":
+        said = msgspec.convert(item, _Said)
+        return [Message("system" if said.role == "developer" else said.role, text_of(said.content))]
+    if kind == "function_call":
+        call = msgspec.convert(item, _Call)
+        return [
+            Message(
+                "assistant", "", (ToolCall(call.name, arguments(call.arguments), call.call_id),)
+            )
+        ]
+    if kind == "item_reference":
+        if (name := str(item.get("id"))) not in store:
+            raise Rejected(f"Item with id '{name}' not found.", param="input")
+        return store[name]
+    return [] if kind == "reasoning" else [Message("assistant", attachment(item))]
+
+
+def _remember(request: Request, response: Json, store: Store) -> None:
+    if request.body.get("store") is not False:
+        # As at OpenAI, instructions do not carry over to the next response.
+        history = request.messages[1 if request.body.get("instructions") else 0 :]
+        _extend(history, response["output"], store)
+        store[response["id"]] = history
+        for item in response["output"]:
+            store[item.get("id", "")] = _messages(item["type"], item, store)
+
+
+def whole(request: Request, reply: Reply, store: Store) -> Json:
+    reason = _INCOMPLETE.get(reply.stop_reason)
+    status = "incomplete" if reason else "completed"
+    output: list[Json] = []
+    if reply.reasoning:
+        summary = [{"type": "summary_text", "text": reply.reasoning}]
+        output.append({"id": f"rs_{serial()}", "type": "reasoning", "summary": summary})
+    if reply.text or reply.refusal or not reply.tool_calls:
+        part: Json = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
+        if reply.refusal:
+            part = {"type": "refusal", "refusal": reply.refusal}
+        output.append(
+            {
+                "id": f"msg_{serial()}",
+                "type": "message",
+                "role": "assistant",
+                "status": status,
+                "content": [part],
+            }
+        )
+    for call in reply.tool_calls:
+        output.append(
+            {
+                "id": f"fc_{serial()}",
+                "type": "function_call",
+                "status": status,
+                "call_id": call.id,
+                "name": call.name,
+                "arguments": call.arguments_text,
+            }
+        )
+    asked = request.body
+    response = {
+        "id": f"resp_{serial()}",
+        "object": "response",
+        "created_at": int(time.time()),
+        "status": status,
+        "error": None,
+        "incomplete_details": {"reason": reason} if reason else None,
+        "model": request.model,
+        "output": output,
+        "instructions": asked.get("instructions"),
+        "previous_response_id": asked.get("previous_response_id"),
+        "parallel_tool_calls": asked.get("parallel_tool_calls") is not False,
+        "tool_choice": asked.get("tool_choice") or "auto",
+        "tools": asked.get("tools") or [],
+        "metadata": asked.get("metadata") or {},
+        "usage": wire_usage(reply.usage, "input", "output"),
+    }
+    _remember(request, response, store)
+    return response
+
+
+class _Numbered(Events):
+    def say(self, kind: str, **data: object) -> None:
+        name = f"response.{kind}"
+        self.add({"type": name, "sequence_number": len(self.events), **data}, name)
+
+    def deltas(self, kind: str, texts: Sequence[str], done: Json, **at: object) -> None:
+        name = f"response.{kind}.delta"
+        form = template({"type": name, "sequence_number": SLOT, **at, "delta": SLOT}, name)
+        numbered = enumerate(texts, len(self.events))
+        self.add_chunks([form % (b"%d" % number, encode(text)) for number, text in numbered])
+        self.say(f"{kind}.done", **at, **done)
+
+
+def stream(request: Request, reply: Reply, store: Store) -> Events:
+    response = whole(request, reply, store)
+    begun: Json = response | {
+        "status": "in_progress",
+        "output": [],
+        "usage": None,
+        "incomplete_details": None,
+    }
+    out = _Numbered()
+    out.say("created", response=begun)
+    out.say("in_progress", response=begun)
+    out.mark()
+    calls = iter(reply.tool_calls)
+    for index, item in enumerate(response["output"]):
+        at = {"item_id": item["id"], "output_index": index}
+        if item["type"] == "reasoning":
+            out.say("output_item.added", output_index=index, item=item | {"summary": []})
+            part, at["summary_index"] = item["summary"][0], 0
+            out.say("reasoning_summary_part.added", **at, part=part | {"text": ""})
+            out.deltas(
+                "reasoning_summary_text", reply.reasoning_chunks, {"text": part["text"]}, **at
+            )
+            out.say("reasoning_summary_part.done", **at, part=part)
+        elif item["type"] == "message":
+            empty = item | {"status": "in_progress", "content": []}
+            out.say("output_item.added", output_index=index, item=empty)
+            part, at["content_index"] = item["content"][0], 0
+            key = "refusal" if reply.refusal else "text"
+            extra: Json = {} if reply.refusal else {"logprobs": []}
+            out.say("content_part.added", **at, part=part | {key: ""})
+            out.deltas(part["type"], reply.text_chunks, {key: part[key]}, **at, **extra)
+            out.say("content_part.done", **at, part=part)
+        else:
+            empty = item | {"status": "in_progress", "arguments": ""}
+            out.say("output_item.added", output_index=index, item=empty)
+            done = {"name": item["name"], "arguments": item["arguments"]}
+            out.deltas("function_call_arguments", next(calls).chunks, done, **at)
+        out.say("output_item.done", output_index=index, item=item)
+    out.say(response["status"], response=response)
+    return out
+
+
+def error_event(failure: Failure, sent: int) -> bytes:
+    # The SDK's type has the fields at the top; the API also nests them, which makes the SDK raise.
+    detail = error(failure)[1]["error"]
+    return event(detail | {"type": "error", "sequence_number": sent, "error": detail}, "error")
+
+
+def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+    response = documents[-1].get("response", documents[-1])
+    if response.get("status") not in ("completed", "incomplete"):
+        raise Unrecordable(f"the status {response.get('status')!r}")
+    _remember(request, response, store)
+    said = {"output_text": "", "refusal": "", "summary_text": "", "reasoning_text": ""}
+    calls = []
+    for item in response["output"]:
+        if item["type"] == "function_call":
+            calls.append(ToolCall(item["name"], arguments(item["arguments"])))
+        elif item["type"] in ("message", "reasoning"):
+            for part in (item.get("summary") or []) + (item.get("content") or []):
+                said[part["type"]] += text_of([part])
+        else:
+            raise Unrecordable(f"an item of type {item['type']!r}")
+    reason = (response.get("incomplete_details") or {}).get("reason")
+    return Reply(
+        said["output_text"],
+        calls,
+        heard_usage(response.get("usage"), "input", "output"),
+        reasoning=said["summary_text"] or said["reasoning_text"],
+        refusal=said["refusal"],
+        stop=next((stop for stop, name in _INCOMPLETE.items() if name == reason), None),
+    )

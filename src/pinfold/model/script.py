@@ -1,0 +1,111 @@
+"""Choose the rule that answers a request. No I/O and no locks.
+
+Three kinds of rule are tried in order: the next expectation, rules that fire once, standing rules.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from pinfold.model.calls import Request
+from pinfold.model.markers import Markers, holds
+from pinfold.model.replies import Failure, Reply
+
+Answer = Reply | Failure | Callable[[Request], Reply | Failure | str]
+Condition = str | Callable[[Request], object] | None
+
+
+@dataclass(eq=False)
+class Rule:
+    kind: Literal["expect", "once", "reply"]
+    condition: Condition
+    answer: Answer
+    place: str
+    number: int = 0
+    used: bool = False
+
+    def matches(self, request: Request) -> bool:
+        if isinstance(self.condition, str):
+            return holds(request.text, self.condition)
+        return self.condition is None or bool(self.condition(request))
+
+    def __str__(self) -> str:
+        when = "" if self.condition is None else f"when({_brief(self.condition)})."
+        return f"{when}{self.kind}({_brief(self.answer)})  at {self.place}"
+
+
+def _brief(value: object) -> str:
+    text = getattr(value, "__name__", None) or repr(value)
+    return text if len(text) <= 160 else f"{text[:160]}..."
+
+
+class _Table:
+    """Rules of one kind. The first declared wins, except that a longer marker beats its part."""
+
+    def __init__(self) -> None:
+        self.markers = Markers()
+        self.marked: dict[str, deque[Rule]] = {}
+        self.others: list[Rule] = []
+
+    def add(self, rule: Rule) -> None:
+        if not isinstance(rule.condition, str):
+            self.others.append(rule)
+        elif rule.kind == "once" and rule.condition in self.marked:
+            self.marked[rule.condition].append(rule)
+        else:
+            self.markers.add(rule.condition)
+            self.marked[rule.condition] = deque([rule])
+
+    def take(self, request: Request) -> Rule | None:
+        found = self.markers.find(request.text) if self.marked else ()
+        best = next((self.marked[marker][0] for marker in found if self.marked[marker]), None)
+        for rule in self.others:
+            if best and best.number < rule.number:
+                break
+            if rule.matches(request):
+                best = rule
+                break
+        if best and best.kind == "once":
+            key = best.condition
+            (self.marked[key] if isinstance(key, str) else self.others).remove(best)
+        return best
+
+
+class Script:
+    def __init__(self) -> None:
+        self.rules: list[Rule] = []
+        self._expected: deque[Rule] = deque()
+        self._once = _Table()
+        self._standing = _Table()
+        self._default: Rule | None = None
+
+    def add(self, rule: Rule) -> None:
+        rule.number = len(self.rules)
+        self.rules.append(rule)
+        if rule.kind == "expect":
+            self._expected.append(rule)
+        elif rule.kind == "once":
+            self._once.add(rule)
+        elif rule.condition is None:
+            self._default = rule
+        else:
+            self._standing.add(rule)
+
+    def take(self, request: Request) -> Rule | None:
+        """The rule for this request, now used up if it fires only once."""
+        if self._expected and self._expected[0].matches(request):
+            rule: Rule | None = self._expected.popleft()
+        else:
+            rule = self._once.take(request) or self._standing.take(request)
+        if rule:
+            rule.used = True
+        return rule
+
+    @property
+    def default(self) -> Rule | None:
+        """The standing rule without a condition, which yields to every other and to cassettes."""
+        return self._default
+
+    def unused(self) -> Iterator[Rule]:
+        return (rule for rule in self.rules if rule.kind != "reply" and not rule.used)

@@ -1,0 +1,88 @@
+"""Take a request off the wire, check it as the provider would, and have the script answer it."""
+
+import traceback
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from pinfold.model.calls import Api, Charge, Outcome, Request
+from pinfold.model.delivery import Delivery, send_failure, with_call_ids
+from pinfold.model.providers import format_of, route
+from pinfold.model.providers.base import Rejected, Store
+from pinfold.model.replies import Failure
+from pinfold.model.transport import Exchange, Listener
+
+if TYPE_CHECKING:
+    from pinfold.model.scripted import ScriptedModel
+
+
+class Server:
+    """Keeps one address while the scripts come and go: the newest of `models` answers."""
+
+    def __init__(self, first: "ScriptedModel", port: int = 0) -> None:
+        self.models = [first]
+        self.store: Store = {}
+        self._listener = Listener(self._handle, port)
+        self.port = self._listener.port
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    def close(self) -> None:
+        self._listener.close()
+
+    def _handle(self, exchange: Exchange) -> None:
+        model = self.models[-1]
+        path = exchange.target.partition("?")[0]  # the query may hold a key
+        api = route(path) if exchange.method == "POST" else None
+        guess: Api = "anthropic" if "anthropic-version" in exchange.headers else "chat"
+        request = Request(
+            api or ("gemini" if ":" in path else guess), path, exchange.headers, exchange.body
+        )
+
+        def refuse(
+            outcome: Outcome, problem: str, failure: Failure, param: str | None = None
+        ) -> None:
+            request.outcome, request.reply = outcome, failure
+            model.report(problem)
+            send_failure(exchange, request, failure, param)
+
+        try:
+            try:
+                self._read(exchange, request, known=api is not None)
+            finally:
+                model.requests.append(request)
+            self._answer(exchange, request, model)
+        except Rejected as rejection:
+            problem = f"The provider would reject this call to {path}: {rejection}"
+            refuse("rejected", problem, rejection.failure, rejection.param)
+        except Unexpected as error:
+            refuse("unexpected", str(error), Failure(400, f"pinfold: {error}"))
+        except BaseException:  # a predicate or a reply function: pytest.fail is no Exception
+            problem = f"The script raised while answering {path}:\n{traceback.format_exc()}"
+            refuse("unexpected", problem, Failure(400, f"pinfold: {problem}"))
+
+    def _read(self, exchange: Exchange, request: Request, known: bool) -> None:
+        if exchange.flaw:
+            raise Rejected(exchange.flaw[1], status=exchange.flaw[0])
+        if not known:
+            raise Unexpected(f"The scripted model does not serve {exchange.method} {request.path}.")
+        try:
+            format_of(request.api).read(request, self.store)
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            raise Rejected(f"The request body is malformed: {error}") from None
+        except RecursionError:
+            raise Rejected("The request body is nested too deeply.") from None
+
+    def _answer(self, exchange: Exchange, request: Request, model: "ScriptedModel") -> None:
+        answer = model._choose(request)
+        if isinstance(answer, Failure):
+            request.outcome, request.reply = "failed", answer
+            send_failure(exchange, request, answer)
+            return
+        request.reply = reply = with_call_ids(request, answer)
+        delivery = Delivery(exchange, request, reply, self.store)
+        model.ledger.calls.append(Charge(request, reply.usage))
+        delivery.send(lambda: model.closed, model.report)
+
+
+class Unexpected(Exception):
+    """The script has no answer to a call."""
