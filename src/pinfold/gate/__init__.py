@@ -1,0 +1,29 @@
+"""The gate: run only the tests that a change can reach.
+
+Names load at first use, because a gate with nothing to run must import next to nothing.
+"""
+
+TYPE_CHECKING = False  # spares the import of `typing`
+if TYPE_CHECKING:
+    from pinfold.gate.imports import (
+        Import,
+        ImportIndex,
+        ImportSelection,
+        SuiteLayout,
+        select_by_imports,
+    )
+
+__all__ = ["Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"]
+
+_HOMES = {
+    "imports": ("Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"),
+}
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,120 @@
+"""Select test files from a diff and the import index, with no record of an earlier run."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pinfold.core.errors import BadInput
+from pinfold.core.git import Workspace
+from pinfold.gate.imports.base import changed_files, find_base
+from pinfold.gate.imports.escalation import TEST_FOLDER, Escalation
+from pinfold.gate.imports.index import ImportIndex
+from pinfold.gate.imports.layout import SuiteLayout
+from pinfold.gate.imports.modules import Modules
+from pinfold.gate.imports.tree import folder_of, folders_above, join, list_files, within
+
+
+class ImportSelection(NamedTuple):
+    """Paths are from the work tree's root."""
+
+    base: str | None  # the commit; None in a repository with no commit
+    base_name: str  # for people: "the merge base with origin/main"
+    changed: list[str]
+    selected: dict[str, str]  # test file: why. Empty when the full suite is due
+    test_files: int  # how many the suite has
+    escalated_by: str | None = None  # when set, run the full suite
+    escalation: str | None = None  # what that file is: "a lock file"
+
+
+def select_by_imports(
+    workspace: Workspace,
+    base: str | None = None,
+    *,
+    always: Sequence[str] = (),
+    escalate: Sequence[str] = (),
+    layout: SuiteLayout | None = None,
+) -> ImportSelection:
+    """`always` (paths) and `escalate` (gitignore patterns) start at the work tree's root."""
+    layout = layout or SuiteLayout.configured(workspace, workspace.root)
+    always = [_existing(workspace, one) for one in always]
+    commit, base_name = find_base(workspace, base)
+    files = list_files(workspace)
+    changed = changed_files(workspace, commit, files)
+    paths = {*files, *changed}
+    gone = {path for path in changed if not os.path.lexists(f"{workspace.root}/{path}")}
+    named = layout.named_as_tests(paths)
+    index = ImportIndex(workspace, paths)
+    modules = index.modules
+    runnable = (modules.files if layout.doctests else named) - gone
+    tests = layout._replace(folders=(*(layout.folders or [""]), *always)).collected(runnable)
+    result = ImportSelection(commit, base_name, changed, {}, len(tests))
+
+    rule = Escalation(modules, named, layout, always, escalate)
+    for path in changed:
+        if cause := rule.cause(path):
+            return result._replace(escalated_by=path, escalation=cause)
+
+    reasons = dict.fromkeys(tests.intersection(changed), "changed")
+    for test, reason in (
+        *((test, "always runs") for test in tests for one in always if within(test, one)),
+        *_importing(index, tests, changed, layout.plugins),
+        *_mirroring(modules, tests, changed),
+    ):
+        reasons.setdefault(test, reason)
+    return result._replace(selected=dict(sorted(reasons.items())))
+
+
+def _importing(
+    index: ImportIndex, tests: set[str], changed: list[str], plugins: Sequence[str]
+) -> Iterator[tuple[str, str]]:
+    data = _data_owners(index.modules, changed)
+    steps = index.importers([*changed, *data])
+    loaded = [file for name in plugins for file in index.modules.find(name, "")]
+    for test in tests:
+        conftests = (join(folder, "conftest.py") for folder in folders_above(test))
+        step = next((one for one in (test, *conftests, *loaded) if one in steps), None)
+        chain = []
+        while step:
+            chain.append(step)
+            step = steps[step]
+        if chain:
+            beside = f", beside {data[chain[-1]]}" if chain[-1] in data else ""
+            route = " → ".join(one for one in chain if one != test)
+            yield test, f"imports {route}{beside}" if route else f"lies{beside[1:]}"
+
+
+def _data_owners(modules: Modules, changed: list[str]) -> dict[str, str]:
+    """A data file in a source folder stands for the modules nearest to it, its likely readers."""
+    by_folder: dict[str, list[str]] = {}
+    for file in sorted(modules.files.difference(changed)):
+        by_folder.setdefault(folder_of(file), []).append(file)
+    owners: dict[str, str] = {}
+    for path in changed:
+        home = next((one for one in folders_above(path) if one in modules.folders), "")
+        if not path.endswith(".py") and home not in modules.roots:
+            owners.update(dict.fromkeys(by_folder.pop(home, ()), path))
+    return owners
+
+
+def _mirroring(modules: Modules, tests: set[str], changed: list[str]) -> Iterator[tuple[str, str]]:
+    """`pkg/a/b.py` is mirrored by `test_b*.py` in `tests/a`, `tests/pkg/a` and `pkg/a/tests`."""
+    by_place: dict[tuple[str, ...], list[str]] = {}
+    for test in tests:
+        parts = modules.name_of(test).split(".")[:-1]
+        place = tuple(part for part in parts if not TEST_FOLDER.fullmatch(part))
+        by_place.setdefault(place, []).append(test)
+    for path in changed:
+        if path.endswith(".py"):
+            *package, stem = modules.name_of(path).split(".")
+            names = (f"test_{stem}", f"test_{stem.lstrip('_')}", f"{stem}_test.py")
+            for place in {tuple(package), tuple(package[1:])}:
+                for test in by_place.get(place, ()):
+                    if test.rpartition("/")[2].startswith(names):
+                        yield test, f"mirrors {path}"
+
+
+def _existing(workspace: Workspace, path: str) -> str:
+    if not os.path.exists(full := os.path.join(workspace.root, path)):
+        raise BadInput(f"The `always` folder {path} does not exist.", code="bad_settings")
+    relative = os.path.relpath(full, workspace.root).replace(os.sep, "/")
+    return "" if relative == "." else relative
