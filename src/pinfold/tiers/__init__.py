@@ -1,0 +1,49 @@
+"""Tiers, profiles, CPU slots and the velocity report.
+
+Each name is imported at first use: `pinfold run` and the gate count their milliseconds.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pinfold.tiers._cores import available_cores
+    from pinfold.tiers._heavy import heavy_lock
+    from pinfold.tiers._needs import require_needs, unmet_needs
+    from pinfold.tiers._run import Options, run_tiers
+    from pinfold.tiers._settings import Tier, Tiers, load_tiers
+    from pinfold.tiers._slots import Slot, cpu_slot
+    from pinfold.tiers._summary import tiers_table
+
+_HOMES = {
+    "_cores": ("available_cores",),
+    "_heavy": ("heavy_lock",),
+    "_needs": ("require_needs", "unmet_needs"),
+    "_run": ("Options", "run_tiers"),
+    "_settings": ("Tier", "Tiers", "load_tiers"),
+    "_slots": ("Slot", "cpu_slot"),
+    "_summary": ("tiers_table",),
+}
+
+__all__ = [
+    "Options",
+    "Slot",
+    "Tier",
+    "Tiers",
+    "available_cores",
+    "cpu_slot",
+    "heavy_lock",
+    "load_tiers",
+    "require_needs",
+    "run_tiers",
+    "tiers_table",
+    "unmet_needs",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{home}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

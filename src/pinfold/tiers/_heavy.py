@@ -1,0 +1,65 @@
+"""One heavy tier at a time on a machine, first come first served.
+
+The lock file alone excludes. The queue's tickets only order the waiters, and the holder's ticket
+tells them who it is. A run nested in the holder queues, with its siblings, for a lock of its own.
+"""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
+
+from pinfold.core.durations import format_duration
+from pinfold.tiers import _tickets
+from pinfold.tiers._tickets import Ticket
+
+_POLL = 0.05
+_ASLEEP = 10.0  # a waiter that has been silent so long (Ctrl-Z) holds up nobody
+
+
+class Held(NamedTuple):
+    ticket: Ticket
+    descriptors: tuple[int, int]
+
+
+def describe(holder: Ticket) -> str:
+    held_for = format_duration(max(0, time.time() - holder.since))
+    text = f"`{holder.label}` in {holder.folder} (pid {holder.pid}) has held it for {held_for}"
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
+@contextmanager
+def heavy_lock(
+    label: str, waiting: Callable[[Ticket | None, int], None] = lambda holder, ahead: None
+) -> Iterator[Held]:
+    """While this waits it keeps calling `waiting(holder, waiters ahead)`, which may raise."""
+    parent = _tickets.enclosing(_tickets.live("heavy"))
+    name = f"heavy{parent}.lock"
+    with ExitStack() as stack:
+        lock = _tickets.open_lock(name)
+        stack.callback(os.close, lock)
+        with _tickets.hold("queue", label, parent) as (mine, descriptor):
+            while (ahead := _ahead(mine)) or not _tickets.try_lock(lock):
+                holders = [one for one in _tickets.live("heavy") if one.parent == parent]
+                waiting(holders[0] if holders else None, ahead)
+                time.sleep(_POLL)
+                os.utime(descriptor)
+        ticket, descriptor = stack.enter_context(_tickets.hold("heavy", label, parent))
+        stack.callback(_remove, f"heavy{ticket.id}.lock")
+        yield Held(ticket, (lock, descriptor))
+
+
+def _ahead(mine: Ticket) -> int:
+    count = 0
+    for other in _tickets.live("queue"):
+        if other.parent == mine.parent and other.id < mine.id:
+            with suppress(OSError):
+                seen = os.path.getmtime(_tickets.ticket_path("queue", other.id))
+                count += time.time() - seen < _ASLEEP
+    return count
+
+
+def _remove(name: str) -> None:
+    with suppress(OSError):
+        os.unlink(os.path.join(_tickets.machine_dir(), name))

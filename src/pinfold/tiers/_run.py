@@ -1,0 +1,191 @@
+"""Run tiers one after another, report on them, and turn the results into one exit code."""
+
+import os
+import shlex
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from pinfold.core.durations import format_duration
+from pinfold.core.errors import BadInput, CheckFailed, Incomplete, Interrupted
+from pinfold.core.files import write_atomically
+from pinfold.core.git import Workspace
+from pinfold.tiers._child import Signals
+from pinfold.tiers._junit import junit_xml
+from pinfold.tiers._log import log_run
+from pinfold.tiers._needs import Checks, require_needs
+from pinfold.tiers._progress import Progress
+from pinfold.tiers._results import STOPPED, TierResult
+from pinfold.tiers._settings import Tier, Tiers
+from pinfold.tiers._summary import failures_first, some, summary_markdown, summary_text
+from pinfold.tiers._tier_run import Context, TierRun
+from pinfold.tiers._timings import Timings
+
+_TAIL = 16_000  # bytes of a red tier's output that are shown
+_KEPT = 20  # runs whose files are kept beyond a day
+_INTERACTIVE = {"-s", "--capture=no", "--pdb", "--trace", "--co", "--collect-only"}
+
+
+class Options(NamedTuple):
+    arguments: Sequence[str] = ()  # for pytest
+    budget: float | None = None
+    began: float | None = None  # when the budget started, on the monotonic clock
+    junit_dir: str | None = None
+    summary: str | None = None  # a file to which the Markdown summary is appended
+    fail_fast: bool = False
+    show_output: bool = False
+
+
+def run_tiers(
+    declared: Tiers, names: Sequence[str], options: Options, checks: Checks
+) -> dict[str, object]:
+    """The data of `pinfold run`. Raises unless every tier passed."""
+    tiers = declared.select(names)
+    if options.arguments and all(tier.pytest is None for tier in tiers):
+        words = shlex.join(options.arguments)
+        raise BadInput(f"`{words}` is for pytest, and none of these tiers runs it.", code="usage")
+    require_needs(tiers, declared.root, checks)
+    suite = {tier.name for tier in declared.tiers.values() if tier.gate and tier.pytest is not None}
+    broad = suite <= {tier.name for tier in tiers} or not declared.profiles.keys().isdisjoint(names)
+    run = Run(declared.root, options, full=broad and not options.arguments)
+    extra = ["--", *options.arguments] if options.arguments else []
+
+    def rerun(tier: Tier) -> str:
+        return shlex.join(["pinfold", "run", tier.name, *(extra if tier.run is None else [])])
+
+    return run.finish(run.each([TierRun(tier, run.context, rerun(tier)) for tier in tiers]))
+
+
+class Run:
+    def __init__(self, root: str, options: Options, *, full: bool) -> None:
+        self.options = options
+        self.full = full
+        self.workspace = Workspace(root)
+        self.id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+        self.began = options.began or time.monotonic()
+        budget = options.budget or 0
+        # The stop begins early enough for teardown and the summary to fit into the budget.
+        margin = min(budget / 5, 12)
+        show = options.show_output or not _INTERACTIVE.isdisjoint(options.arguments)
+        self.context = Context(
+            root=root,
+            folder=self._folder(),
+            arguments=options.arguments,
+            show_output=show,
+            deadline=self.began + budget - margin if budget else None,
+            budget_grace=margin * 0.8,
+            signals=Signals(),
+            progress=Progress(moving=not show),
+            timings=Timings.load(root),
+        )
+
+    def each(self, runs: Sequence[TierRun]) -> list[TierResult]:
+        for one in runs:  # an earlier run's file must not pass for this one's
+            self._prepare(self._junit(one.tier))
+        results: list[TierResult] = []
+        with self.context.signals.caught():
+            for one in runs:
+                if stop := self.context.stop():
+                    one.result.detail = STOPPED[stop]
+                elif self.options.fail_fast and any(result.red for result in results):
+                    one.result.detail = "an earlier tier failed"
+                else:
+                    one.run()
+                    self.log(one)
+                self._report(one, last=one is runs[-1])
+                results.append(one.result)
+            self.context.timings.save()
+        return results
+
+    def log(self, one: TierRun) -> None:
+        log_run(
+            self.workspace,
+            run=self.id,
+            command="run",
+            tier=one.tier.name,
+            full=self.full,
+            result=one.result.status,
+            seconds=one.result.seconds,
+        )
+
+    def finish(self, results: list[TierResult], **more: object) -> dict[str, object]:
+        say = self.context.progress.say
+        say(f"\n{summary_text(results)}")
+        if self.options.summary:
+            try:
+                with open(self.options.summary, "a", encoding="utf-8", errors="replace") as file:
+                    file.write(summary_markdown(results))
+            except OSError as error:
+                say(f"The Markdown summary was not written: {error}")
+        seconds = round(time.monotonic() - self.began, 3)
+        data = {"tiers": failures_first(results), "seconds": seconds, **more}
+        red = ", ".join(result.name for result in results if result.red)
+        left = [one.name for one in results if one.status in ("incomplete", "not_run")]
+        if self.context.signals.count and (red or left):
+            raise Interrupted(f"Interrupted. Not finished: {', '.join(left) or red}.", data=data)
+        if red:
+            raise CheckFailed(f"Did not pass: {red}.", data=data)
+        if left:
+            budget = format_duration(self.options.budget or 0)
+            raise Incomplete(
+                f"The budget of {budget} ran out. Not finished: {', '.join(left)}. "
+                + self.carry_on(left),
+                data=data,
+            )
+        return data
+
+    def carry_on(self, left: list[str]) -> str:
+        extra = ["--", *self.options.arguments] if self.options.arguments else []
+        command = shlex.join(["pinfold", "run", *left, *extra])
+        return f"Carry on with `{command}`; with --gate, tests that pass are not run again."
+
+    def _report(self, one: TierRun, last: bool) -> None:
+        result, say = one.result, self.context.progress.say
+        output = _tail(result.output) if result.red and result.output else ""
+        result.junit = self._junit(one.tier)
+        write_atomically(result.junit, junit_xml(result, one.events, output))
+        with suppress(OSError):
+            os.unlink(one.events.path)
+        if output:
+            say(output)
+        if result.not_run and (one.stop or result.status == "crashed"):
+            say("\n  ".join([f"{result.name}: not run:", *some(result.not_run)]))
+        if result.exit_code is not None and not last:
+            say(f"{result.name}: {result.label} in {format_duration(result.seconds)}")
+
+    def _junit(self, tier: Tier) -> str:
+        folder = self.options.junit_dir or self.context.folder
+        return os.path.abspath(os.path.join(folder, f"{tier.name}.xml"))
+
+    def _prepare(self, path: str) -> None:
+        try:
+            write_atomically(path, "")
+            os.unlink(path)
+        except OSError as error:
+            raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+
+    def _folder(self) -> str:
+        """A folder for this run's output, outside the tree that the tests see."""
+        try:
+            reports = os.path.join(self.workspace.make_state_dir(), "reports")
+            os.makedirs(os.path.join(reports, self.id))
+        except OSError:  # a read-only checkout can still be tested
+            import tempfile
+
+            return tempfile.mkdtemp(prefix="pinfold-")
+        yesterday = time.strftime("%Y%m%dT%H%M%S", time.gmtime(time.time() - 86_400))
+        for name in sorted(os.listdir(reports))[:-_KEPT]:
+            if name < yesterday:
+                import shutil
+
+                shutil.rmtree(os.path.join(reports, name), ignore_errors=True)
+        return os.path.join(reports, self.id)
+
+
+def _tail(path: str) -> str:
+    with suppress(FileNotFoundError), open(path, "rb") as file:
+        cut = file.seek(max(0, os.path.getsize(path) - _TAIL))
+        text = file.read(_TAIL).decode(errors="replace").rstrip()
+        return f"[all of the output: {path}]\n" + text.partition("\n")[2] if cut else text
+    return ""

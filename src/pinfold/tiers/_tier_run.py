@@ -1,0 +1,192 @@
+"""Run one tier: wait for the heavy lock, take a CPU slot, start the process and watch it."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import NamedTuple
+
+from pinfold.tiers import _child, _needs, _tickets
+from pinfold.tiers._events import EVENTS, PROBE, Events
+from pinfold.tiers._heavy import describe, heavy_lock
+from pinfold.tiers._progress import Progress, running
+from pinfold.tiers._results import STOPPED, Stop, TierResult, judge_command, judge_pytest
+from pinfold.tiers._settings import Tier
+from pinfold.tiers._slots import cpu_slot
+from pinfold.tiers._timings import Timings
+
+_TICK = 0.1
+_GRACE = 10.0  # seconds for a stopped tier to tear its fixtures down
+_REPORTER = ("-p", "pinfold.tiers._reporter")
+
+
+class Context(NamedTuple):
+    """What the tiers of one run share."""
+
+    root: str
+    folder: str  # for this run's files
+    arguments: Sequence[str]  # for pytest, after the tier's own
+    show_output: bool
+    deadline: float | None  # on the monotonic clock: when the budget's stop begins
+    budget_grace: float
+    signals: _child.Signals
+    progress: Progress
+    timings: Timings
+
+    def stop(self) -> Stop | None:
+        if self.signals.count:
+            return "interrupted"
+        return "budget" if self.deadline and time.monotonic() >= self.deadline else None
+
+
+class _GaveUp(Exception):
+    pass
+
+
+class TierRun:
+    def __init__(self, tier: Tier, context: Context, rerun: str) -> None:
+        self.tier = tier
+        self.context = context
+        self.result = TierResult(tier.name, "not_run", "", rerun)
+        self.events = Events(os.path.join(context.folder, f"{tier.name}.events"))
+        self.stop: Stop | None = None
+        self.env = os.environ | tier.env
+        self.env["PATH"] = _needs.path(self.env)
+        self.locks: list[int] = []
+        self.began = self.launched = 0.0
+        self.usual = None if context.arguments else context.timings.tiers.get(tier.command)
+
+    def run(self) -> TierResult:
+        with ExitStack() as held:
+            queued = time.monotonic()
+            try:
+                if self.tier.heavy:
+                    lock = held.enter_context(heavy_lock(self.tier.name, self._waiting))
+                    self._share(lock.ticket.id, *lock.descriptors)
+            except _GaveUp as why:
+                self.result.detail = str(why)
+                return self.result
+            finally:
+                self.began = time.monotonic()
+                self.result.waited = round(self.began - queued, 3)
+            slot = held.enter_context(cpu_slot(self.tier.name))
+            self._share(slot.ticket.id, slot.descriptor)
+            cores = slot.cores
+            self.env.setdefault("PYTEST_XDIST_AUTO_NUM_WORKERS", str(cores))
+            self.context.progress.say(f"{self.tier.name}: {self.announcement()}")
+            code = self._attempt(workers := self.workers(cores), cores, slot.settle)
+            if self.events.workers and not self.stop:
+                workers = min(self.events.workers, slot.cores)
+                code = self._attempt(workers, 1, slot.settle)
+        self.result.seconds = round(time.monotonic() - self.began, 3)
+        self.result.workers = workers
+        if code is not None:
+            self.conclude(code)
+        return self.result
+
+    def announcement(self) -> str:
+        return self.tier.command.partition("\n")[0]
+
+    def workers(self, cores: int) -> int:
+        if isinstance(self.tier.workers, int):
+            return self.tier.workers
+        return self.context.timings.worth(*self.usual[1:], cores) if self.usual else 1
+
+    def command(self, workers: int) -> str | Sequence[str]:
+        if self.tier.run is not None:
+            return self.tier.run
+        # -P: as the `pytest` command does, leave the current folder off sys.path.
+        return [sys.executable, "-P", "-m", "pytest", *self.pytest_arguments(workers)]
+
+    def pytest_arguments(self, workers: int) -> list[str]:
+        parallel = [] if self.tier.workers == 1 else ["-n", str(workers if workers > 1 else 0)]
+        return [*_REPORTER, *parallel, *(self.tier.pytest or ()), *self.context.arguments]
+
+    def conclude(self, code: int) -> None:
+        result, events, timings = self.result, self.events, self.context.timings
+        result.exit_code = code
+        if self.stop == "timeout" or not (self.stop or events.finished):
+            events.blame_running("the tier timed out here" if self.stop else "pytest died here")
+        if self.tier.run is None:
+            result.status, result.detail = judge_pytest(code, self.stop, events)
+        else:
+            result.status, result.detail = judge_command(code, self.stop)
+        result.counts, result.not_run = events.counts, events.not_run
+        result.failures = [test for test, case in events.cases.items() if case.bad]
+        timed = {test: case.seconds for test, case in events.cases.items() if not case.bad}
+        timings.tests |= timed
+        if events.collected_at and result.workers == 1:
+            timings.startup = round(events.collected_at - self.launched, 3)
+        if self.whole and result.status in ("passed", "failed") and not result.not_run:
+            timings.tiers[self.tier.command] = result.seconds, sum(timed.values()), len(timed)
+
+    @property
+    def whole(self) -> bool:
+        return not self.context.arguments and not self.stop
+
+    def _attempt(self, workers: int, cores: int, settle: Callable[[int], None]) -> int | None:
+        """The exit code. With one worker and `cores` to spare, pytest may ask for more instead."""
+        context, env = self.context, dict(self.env)
+        probing = self.tier.workers == "auto" and workers == 1 and cores > 1
+        probing &= not {"--pdb", "--trace"}.intersection(context.arguments)
+        if self.tier.run is None:
+            self.events = Events(self.events.path)
+            with open(self.events.path, "wb"):
+                env |= {EVENTS: self.events.path, PROBE: str(cores if probing else 0)}
+        if not probing:
+            settle(workers)
+        with ExitStack() as stack:
+            output = None
+            if not context.show_output:
+                self.result.output = os.path.join(context.folder, f"{self.tier.name}.log")
+                output = stack.enter_context(open(self.result.output, "wb"))
+            self.launched = time.time()
+            starting = _child.start(
+                self.command(workers), cwd=context.root, env=env, output=output, locks=self.locks
+            )
+            try:
+                child = stack.enter_context(starting)
+            except OSError as error:
+                self.result.status, self.result.detail = "failed", f"cannot start: {error}"
+                return None
+            while not child.wait(_TICK):
+                self._watch(child, workers)
+                if probing and self.events.collected:  # it runs without workers
+                    probing = False
+                    settle(1)
+            self.events.read()
+            if child.process.returncode < 0 or (self.events.running and not self.events.finished):
+                child.end()  # it had no chance to stop its servers and workers
+            return child.process.returncode
+
+    def _watch(self, child: _child.Child, workers: int) -> None:
+        context, elapsed = self.context, time.monotonic() - self.began
+        self.events.read()
+        late = self.tier.timeout is not None and elapsed >= self.tier.timeout
+        if stop := context.stop() or ("timeout" if late else None):
+            self.stop = stop
+            seen = context.signals.count
+            grace = _GRACE
+            if context.deadline:
+                grace = min(grace, context.deadline + context.budget_grace - time.monotonic())
+            child.stop(max(grace, 0), hurried=lambda: context.signals.count > seen)
+        elif context.progress.due():
+            usual = self.usual[0] if self.usual else None
+            line = running(self.events, context.timings, elapsed, usual, workers)
+            context.progress.status(f"{self.tier.name}: {line}")
+
+    def _waiting(self, holder: _tickets.Ticket | None, ahead: int) -> None:
+        held = f": {describe(holder)}" if holder else ""
+        if stop := self.context.stop():
+            raise _GaveUp(f"{STOPPED[stop]} while waiting for the heavy lock{held}")
+        if holder and self.context.progress.due(holder.id):
+            queue = f"; {ahead} more ahead" if ahead else ""
+            self.context.progress.status(
+                f"{self.tier.name}: waiting for the heavy lock{held}{queue}"
+            )
+
+    def _share(self, ticket: str, *descriptors: int) -> None:
+        """Hand a ticket to the tier's children, and its locks to the guard."""
+        self.env[_tickets.INHERITED] = f"{self.env.get(_tickets.INHERITED, '')} {ticket}".strip()
+        self.locks += descriptors
