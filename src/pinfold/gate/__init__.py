@@ -5,6 +5,7 @@ Names load at first use, because a gate with nothing to run must import next to 
 
 TYPE_CHECKING = False  # spares the import of `typing`
 if TYPE_CHECKING:
+    from pinfold.gate.audit import Change, Scratch, Seeder, mutations
     from pinfold.gate.imports import (
         Import,
         ImportIndex,
@@ -13,9 +14,10 @@ if TYPE_CHECKING:
         select_by_imports,
     )
 
-__all__ = ["Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"]
+__all__ = ["Change", "Import", "ImportIndex", "ImportSelection", "Scratch", "Seeder", "SuiteLayout", "mutations", "select_by_imports"]
 
 _HOMES = {
+    "audit": ("Change", "Scratch", "Seeder", "mutations"),
     "imports": ("Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"),
 }
 
