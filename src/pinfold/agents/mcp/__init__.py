@@ -1,0 +1,1 @@
+"""Contracts for both ends of MCP's Streamable HTTP transport."""

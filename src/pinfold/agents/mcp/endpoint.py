@@ -1,0 +1,249 @@
+"""The server contract: what an MCP endpoint exposes, checked on the wire in every protocol."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
+
+from pinfold.agents.mcp.headers import Headers
+from pinfold.agents.mcp.protocols import MCP_PROTOCOLS, STATELESS, known
+from pinfold.core.errors import BadInput, missing_extra
+
+if TYPE_CHECKING:
+    from pinfold.agents.mcp.wire import Answer, Conversation, Json
+    from pinfold.golden import Golden
+
+__tracebackhide__ = True
+
+MAX_PAGES = 1000
+_INVENTED = "pinfold_invented_name"
+_SAYS_UNKNOWN = re.compile(rf"unknown tool|no such tool|tool\W+({_INVENTED}\W+)?(is )?not found")
+
+
+class McpEndpoint:
+    """An MCP server at a URL, or an ASGI application with its endpoint at `path`.
+
+    Each check runs once in each of `protocols`.
+    """
+
+    def __init__(
+        self,
+        target: Any,
+        *,
+        path: str = "/mcp",
+        headers: Mapping[str, str] | None = None,
+        protocols: Sequence[str] = MCP_PROTOCOLS,
+        timeout: float = 30,
+    ) -> None:
+        try:
+            import httpx2
+
+            from pinfold.agents.mcp import asgi, wire
+        except ImportError:
+            raise missing_extra("The MCP server contract", "mcp>=2", "mcp") from None
+        if isinstance(protocols, str) or not protocols:
+            raise BadInput(f"`protocols` is a list of versions, such as {list(MCP_PROTOCOLS)}.")
+        versions = [known(protocol) for protocol in protocols]
+        if not callable(target) and not str(target).startswith(("http://", "https://")):
+            raise BadInput("An MCP endpoint is an http(s) URL or an ASGI application.")
+        self._open = ExitStack()
+        self.url = str(target)
+        if callable(target):
+            address = self._open.enter_context(asgi.served(target, timeout))
+            self.url = f"{address}/{path.lstrip('/')}"
+        # Proxy variables are for remote servers, and loading certificates is slow.
+        remote = httpx2.URL(self.url).host not in ("127.0.0.1", "localhost", "::1")
+        secure = self.url.startswith("https:")
+        http = httpx2.Client(timeout=timeout, trust_env=remote, verify=secure or remote)
+        self._open.enter_context(http)
+        sent = Headers((headers or {}).items())
+        self._new = partial(wire.Conversation, http, self.url, sent, timeout=timeout)
+        self._protocols = versions
+        self._talks: dict[str, Conversation] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._open, suppress(AssertionError):  # a server that is gone has no sessions left
+            for talk in self._talks.values():
+                if talk.session:
+                    talk.send("DELETE")
+
+    def check_handshake(self, *, sessions: bool = True) -> "dict[str, Json]":
+        """Each protocol opens as it should. Returns the server's greetings, by protocol.
+
+        With `sessions`, a handshake gives a new session id, which is needed from then on and ends
+        with DELETE. Without, and always in 2026-07-28, there must be none.
+        """
+        for talk in self._conversations():
+            if "tools" not in talk.greeting["capabilities"]:
+                raise talk.failure("the server does not declare the `tools` capability.")
+            if sessions and talk.protocol != STATELESS:
+                self._check_session(talk)
+            elif talk.session is not None:
+                raise talk.failure("the server gave a session id, and should give none.")
+        return {talk.protocol: talk.greeting for talk in self._conversations()}
+
+    def check_tools(
+        self, curated: Iterable[str], golden: "Golden | None" = None, *, name: str = "mcp-tools"
+    ) -> None:
+        """`tools/list` is exactly `curated`. With `golden`, pins the schemas, a file a protocol."""
+        if isinstance(curated, str):
+            raise BadInput(f"`curated` is a list of tool names: [{curated!r}].")
+        wanted = set(curated)
+        listings = {talk: _list_tools(talk) for talk in self._conversations()}
+        for talk, tools in listings.items():
+            listed = Counter(tool["name"] for tool in tools)
+            faults = {
+                "listed but not curated": listed.keys() - wanted,
+                "curated but not listed": wanted - listed.keys(),
+                "listed more than once": {tool for tool, times in listed.items() if times > 1},
+            }
+            lines = [f"\n  {what}: {', '.join(sorted(who))}" for what, who in faults.items() if who]
+            if lines:
+                raise talk.failure("tools/list is not the curated set." + "".join(lines))
+        if golden is not None:
+            for talk, tools in listings.items():
+                golden.json(f"{name}-{talk.protocol}", sorted(tools, key=lambda t: t["name"]))
+
+    def check_call(
+        self, tool: str, arguments: Mapping[str, Any] | None = None, *, is_error: bool = False
+    ) -> "dict[str, Json]":
+        """A listed tool answers in the protocol's shape and its own. Returns each result."""
+        from jsonschema import Draft202012Validator, validators  # type: ignore[import-untyped]
+        from referencing import Registry
+
+        results = {}
+        for talk in self._conversations():
+            # An unknown tool answers with `isError` too.
+            listed = next((each for each in _list_tools(talk) if each["name"] == tool), None)
+            if listed is None:
+                raise talk.failure(f"`{tool}` is not in tools/list.")
+            answer = _call(talk, tool, arguments, listed["inputSchema"])
+            result = results[talk.protocol] = talk.result("tools/call", answer)
+            if result.get("isError", False) is not is_error:
+                raise talk.failure(f"`{tool}` should {'fail' if is_error else 'succeed'}: {answer}")
+            if not is_error and (schema := listed.get("outputSchema")):
+                if "structuredContent" not in result:
+                    raise talk.failure(f"`{tool}` has an outputSchema but no structuredContent.")
+                # An empty registry keeps the validator from fetching a remote $ref.
+                dialect = validators.validator_for(schema, Draft202012Validator)
+                validator = dialect(schema, registry=Registry())
+                for fault in validator.iter_errors(result["structuredContent"]):
+                    where = f"{fault.json_path}: {fault.message}"
+                    raise talk.failure(f"`{tool}` breaks its own outputSchema at {where}")
+        return results
+
+    def check_not_callable(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | None = None,
+        *,
+        refusal: str | None = None,
+        ran: Callable[[], object] | None = None,
+    ) -> None:
+        """The server treats `tool` as it treats a name that was never defined.
+
+        `refusal` is the text of a server that turns it down in other words. `ran` looks for the
+        tool's effect, and is needed if the server's errors all look alike.
+        """
+        if refusal is not None and not refusal.strip():
+            raise BadInput("`refusal` is empty, so every answer would match it.")
+        for talk in self._conversations():
+            if any(each["name"] == tool for each in _list_tools(talk)):
+                raise talk.failure(f"`{tool}` is in tools/list.")
+            control = _call(talk, _INVENTED, arguments)
+            answer = _call(talk, tool, arguments)
+            message = answer.message or {}
+            result = message.get("result")
+            if ran is not None and ran():
+                raise talk.failure(f"`{tool}` is not listed, but it ran. The answer: {answer}")
+            if isinstance(result, dict) and not result.get("isError"):
+                raise talk.failure(f"`{tool}` is not listed, but it can be called: {answer}")
+            if refusal is not None:
+                if refusal not in answer.text and refusal not in _gist(answer):
+                    raise talk.failure(f"`{tool}` was not refused with {refusal!r}: {answer}")
+                continue
+            # The invented name occurs nowhere by chance, so it is the one to replace.
+            gist = _gist(control)
+            if _gist(answer) != gist.replace(_INVENTED, tool):
+                raise talk.failure(
+                    f"`{tool}` is not listed, but the server knows it: it may have run and failed."
+                    f"\n  `{tool}`: {answer}\n  an invented name: {control}"
+                    "\nIf that is the server's refusal, pass its text as `refusal=`."
+                )
+            if ran is None and not _SAYS_UNKNOWN.search(gist.lower()):
+                raise talk.failure(
+                    f"nothing shows that `{tool}` did not run: a failed tool might answer the same."
+                    f"\n  {answer}\nPass `ran=`, a function that looks for the tool's effect."
+                )
+
+    def _conversations(self) -> "list[Conversation]":
+        for protocol in self._protocols:
+            if protocol not in self._talks:
+                talk = self._new(protocol)
+                talk.open()
+                self._talks[protocol] = talk
+        return list(self._talks.values())
+
+    def _check_session(self, first: "Conversation") -> None:
+        if first.session is None:
+            raise first.failure("no session id. For a stateless server, pass `sessions=False`.")
+        if not re.fullmatch(r"[!-~]+", first.session):
+            raise first.failure("a session id must be visible ASCII, with no spaces.")
+        talk = self._new(first.protocol)
+        talk.open()
+        own = talk.session
+        if own in (None, first.session):
+            raise talk.failure("a second client did not get a session id of its own.")
+
+        def expect(status: int, session: str | None, what: str) -> None:
+            talk.session = session
+            if (got := talk.ask("tools/list", {}).status) != status:
+                raise talk.failure(f"a request with {what} must answer {status}, not {got}.")
+
+        expect(400, None, "no session id")
+        expect(404, "0" * 32, "an invented session id")
+        expect(200, own, "its session id")
+        ended = talk.send("DELETE")
+        if ended.status != 405:  # a server may keep clients from ending sessions
+            if ended.status >= 300:
+                raise talk.failure(f"DELETE did not end the session: {ended}")
+            expect(404, own, "the id of an ended session")
+
+
+def _list_tools(talk: "Conversation") -> "list[Json]":
+    tools: list[Json] = []
+    params: Json = {}
+    for _ in range(MAX_PAGES):
+        page = talk.result("tools/list", talk.ask("tools/list", params))
+        tools += page["tools"]
+        cursor = page.get("nextCursor")
+        if cursor is None:  # an empty string is a cursor like any other
+            return tools
+        if cursor == params.get("cursor"):
+            raise talk.failure(f"tools/list never ends: the cursor {cursor!r} leads to itself.")
+        params = {"cursor": cursor}
+    raise talk.failure(f"tools/list has not ended after {MAX_PAGES} pages.")
+
+
+def _call(
+    talk: "Conversation",
+    tool: str,
+    arguments: Mapping[str, Any] | None,
+    schema: "Json | None" = None,
+) -> "Answer":
+    return talk.ask("tools/call", {"name": tool, "arguments": dict(arguments or {})}, schema)
+
+
+def _gist(answer: "Answer") -> str:
+    """An answer without what differs from call to call."""
+    message = answer.message or {}
+    body = message.get("error") or message.get("result") or answer.text
+    if isinstance(body, dict):
+        body = body | {"_meta": None}
+    return f"{answer.status} {json.dumps(body, ensure_ascii=False)}"

@@ -1,0 +1,158 @@
+"""One MCP conversation as plain HTTP: an SDK's client would smooth over what is to be checked."""
+
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import httpx2
+import mcp_types
+from mcp.shared import inbound
+from mcp_types.methods import validate_server_result
+from pydantic import ValidationError
+
+from pinfold.agents.mcp.headers import Headers
+from pinfold.agents.mcp.protocols import SESSION, STATELESS, VERSION
+
+__tracebackhide__ = True
+
+MAX_ANSWER = 32 * 2**20
+_CLIENT = {"name": "pinfold", "version": "1"}
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Answer:
+    status: int
+    session: str | None
+    message: Json | None
+    text: str
+
+    def __str__(self) -> str:
+        return f"HTTP {self.status} {self.text}".strip()
+
+
+class Conversation:
+    def __init__(
+        self, http: httpx2.Client, url: str, headers: Headers, protocol: str, timeout: float
+    ) -> None:
+        self.protocol = protocol
+        self.session: str | None = None
+        self.greeting: Json = {}
+        self._http, self._url, self._headers, self._timeout = http, url, headers, timeout
+        self._ids = count(1)
+
+    def failure(self, problem: str) -> AssertionError:
+        # Scrubbed before it is cut, so that no part of a credential is left over.
+        return AssertionError(f"MCP {self.protocol}: {self._headers.scrub(problem)[:4000]}")
+
+    def open(self) -> None:
+        advice = " If the server is not meant to speak it, name those it does in `protocols=`."
+        if self.protocol == STATELESS:
+            answer = self.ask("server/discover", {})
+            self.greeting = self.result("server/discover", answer, advice)
+            offered = self.greeting["supportedVersions"]
+        else:
+            hello = {"protocolVersion": self.protocol, "capabilities": {}, "clientInfo": _CLIENT}
+            answer = self.ask("initialize", hello)
+            self.greeting = self.result("initialize", answer, advice)
+            offered = [self.greeting["protocolVersion"]]
+        self.session = answer.session
+        if self.protocol not in offered:
+            raise self.failure(f"the server offers {', '.join(offered)} instead.{advice}")
+        if self.protocol != STATELESS:
+            answer = self.send("POST", {"jsonrpc": "2.0", "method": "notifications/initialized"})
+            if answer.status != 202:
+                raise self.failure(f"notifications/initialized must answer 202, not {answer}")
+
+    def ask(self, method: str, params: Json, schema: Json | None = None) -> Answer:
+        routing = {}
+        if self.protocol == STATELESS:
+            routing[inbound.MCP_METHOD_HEADER] = method
+            if method == "tools/call":
+                routing[inbound.MCP_NAME_HEADER] = inbound.encode_header_value(params["name"])
+                mirrored = inbound.x_mcp_header_map(schema)
+                routing |= inbound.mcp_param_headers(mirrored, params["arguments"])
+            meta = {
+                mcp_types.PROTOCOL_VERSION_META_KEY: self.protocol,
+                mcp_types.CLIENT_CAPABILITIES_META_KEY: {},
+                mcp_types.CLIENT_INFO_META_KEY: _CLIENT,
+            }
+            params = params | {"_meta": meta}
+        message = {"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}
+        return self.send("POST", message, routing)
+
+    def result(self, method: str, answer: Answer, advice: str = "") -> Json:
+        """The answer's result, which must fit this protocol's schema for the method."""
+        result = (answer.message or {}).get("result")
+        if answer.status != 200 or not isinstance(result, dict):
+            advice = "" if answer.status in (401, 403) else advice
+            raise self.failure(f"{method} gave no result: {answer}{advice}")
+        try:
+            validate_server_result(method, self.protocol, result)
+            if method == "tools/call":  # 2026-07-28 lets anything pass as a request for input
+                mcp_types.CallToolResult.model_validate(result)
+        except ValidationError as error:
+            faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5]]
+        else:
+            return result
+        raise self.failure(f"the result of {method} is malformed ({'; '.join(faults)}): {answer}")
+
+    def send(
+        self, verb: str, message: Json | None = None, routing: dict[str, str] | None = None
+    ) -> Answer:
+        headers = {"accept": "application/json, text/event-stream", **self._headers}
+        if self.greeting or self.protocol == STATELESS:
+            headers[VERSION] = self.protocol
+        if self.session and self.protocol != STATELESS:
+            headers[SESSION] = self.session
+        try:
+            with self._http.stream(
+                verb, self._url, json=message, headers=headers | (routing or {})
+            ) as response:
+                return self._read(response, (message or {}).get("id"))
+        except httpx2.HTTPError as error:
+            # The text of a protocol error can quote a header.
+            cause = type(error).__name__
+        where = httpx2.URL(self._url).copy_with(userinfo=b"", query=None)
+        raise self.failure(f"{verb} {where} got no answer ({cause}).")
+
+    def _read(self, response: httpx2.Response, request_id: int | None) -> Answer:
+        status, session = response.status_code, response.headers.get(SESSION)
+        if response.is_redirect:
+            target = response.headers.get("location", "").partition("?")[0]
+            raise self.failure(f"the endpoint redirects to {target}: give that address or path.")
+        kind = response.headers.get("content-type", "").lower()
+        chunks = self._bounded(response)
+        if kind.startswith("text/event-stream"):
+            events = httpx2.Response(
+                200, headers={"content-type": kind}, content=chunks, request=response.request
+            )
+            source = httpx2.EventSource(events, max_event_size=MAX_ANSWER)
+            texts: Iterator[str] = (event.data for event in source)
+        else:
+            texts = iter([b"".join(chunks).decode(errors="replace")])
+        text = ""
+        for text in texts:
+            try:
+                message = json.loads(text)
+            except (ValueError, RecursionError):
+                continue
+            # Notifications and the server's own requests may come first.
+            if isinstance(message, dict) and "method" not in message:
+                ours = message.get("id") == request_id and message.get("jsonrpc") == "2.0"
+                if ours or "error" in message:
+                    return Answer(status, session, message, text)
+        return Answer(status, session, None, text)
+
+    def _bounded(self, response: httpx2.Response) -> Iterator[bytes]:
+        size, deadline = 0, time.monotonic() + self._timeout
+        for chunk in response.iter_bytes():
+            size += len(chunk)
+            if size > MAX_ANSWER:
+                raise self.failure(f"the answer is larger than {MAX_ANSWER >> 20} MiB.")
+            if time.monotonic() > deadline:  # keep-alive comments defeat a read timeout
+                raise self.failure(f"the answer did not end within {self._timeout:g} s.")
+            yield chunk

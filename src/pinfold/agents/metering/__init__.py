@@ -1,0 +1,1 @@
+"""Check each place where an application counts tokens against the ledger."""
