@@ -1,9 +1,145 @@
-"""Show how two texts differ."""
+"""Show how two texts differ, in time that grows with their length and no faster.
 
-from difflib import unified_diff
+Lines that occur once on each side anchor the comparison (patience diff). Between anchors, Myers'
+algorithm finds the shortest edit, a bounded number of edits at a time. So the diff is always
+right, and only for long stretches of repeated lines may it be longer than the shortest one.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator
+
+_CONTEXT = 3
+_ANCHOR_ROUNDS = 4
+_EDITS_AT_ONCE = 24
+
+_Match = tuple[int, int, int]  # where in the old lines, where in the new, and how many
+_Change = tuple[int, int, int, int]  # old[a:b] became new[c:d]
+_Path = tuple[int, int, _Match | None, "_Path | None"]  # how far it got, by which match, from where
 
 
 def diff(expected: str, actual: str, *, names: tuple[str, str] = ("expected", "actual")) -> str:
     """A unified line diff: `-` is expected and `+` is actual."""
-    lines = unified_diff(expected.split("\n"), actual.split("\n"), *names, lineterm="")
+    if expected == actual:
+        return ""
+    old, new = expected.split("\n"), actual.split("\n")
+    lines = [f"--- {names[0]}", f"+++ {names[1]}"]
+    for hunk in _hunks(old, new):
+        before = min(_CONTEXT, hunk[0][0])
+        after = min(_CONTEXT, len(old) - hunk[-1][1])
+        at, end = hunk[0][0] - before, hunk[-1][1] + after
+        lines.append(f"@@ -{_span(at, end)} +{_span(hunk[0][2] - before, hunk[-1][3] + after)} @@")
+        for a, b, c, d in hunk:
+            lines += [" " + line for line in old[at:a]]
+            lines += ["-" + line for line in old[a:b]]
+            lines += ["+" + line for line in new[c:d]]
+            at = b
+        lines += [" " + line for line in old[at:end]]
     return "\n".join(lines)
+
+
+def _span(start: int, end: int) -> str:
+    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+
+
+def _hunks(old: list[str], new: list[str]) -> list[list[_Change]]:
+    hunks: list[list[_Change]] = []
+    i = j = 0
+    matches = [match for match in _matches(old, new, 0, 0, _ANCHOR_ROUNDS) if match[2]]
+    for a, c, size in [*matches, (len(old), len(new), 0)]:
+        if a > i or c > j:
+            if not hunks or i - hunks[-1][-1][1] > 2 * _CONTEXT:
+                hunks.append([])
+            hunks[-1].append((i, a, j, c))
+        i, j = a + size, c + size
+    return hunks
+
+
+def _matches(old: list[str], new: list[str], i: int, j: int, rounds: int) -> Iterator[_Match]:
+    """The equal stretches, in order, of two slices that start at lines `i` and `j`."""
+    head = _shared(old, new, 0, 0)
+    yield i, j, head
+    old, new, i, j = old[head:], new[head:], i + head, j + head
+    tail = _shared(old[::-1], new[::-1], 0, 0)
+    old, new = old[: len(old) - tail], new[: len(new) - tail]
+    if old and new and not set(old).isdisjoint(new):
+        anchors = _anchors(old, new) if rounds else []
+        if not anchors:
+            yield from ((i + a, j + c, size) for a, c, size in _shortest_edits(old, new))
+        else:
+            x = y = 0
+            for a, c in anchors:
+                if a < x or c < y:  # inside the stretch that the last anchor began
+                    continue
+                if a > x and c > y:
+                    yield from _matches(old[x:a], new[y:c], i + x, j + y, rounds - 1)
+                size = _shared(old, new, a, c)
+                yield i + a, j + c, size
+                x, y = a + size, c + size
+            yield from _matches(old[x:], new[y:], i + x, j + y, rounds - 1)
+    yield i + len(old), j + len(new), tail
+
+
+def _shared(old: list[str], new: list[str], i: int, j: int) -> int:
+    """How many lines are equal from `i` and `j` on. Compares slices, which is quick."""
+    most = min(len(old) - i, len(new) - j)
+    count, step = 0, 1
+    while step and count < most:
+        end = min(count + step, most)
+        if old[i + count : i + end] == new[j + count : j + end]:
+            count, step = end, step * 2
+        else:
+            most, step = end - 1, (end - count) // 2
+    return count
+
+
+def _anchors(old: list[str], new: list[str]) -> list[tuple[int, int]]:
+    """The longest series of lines that occur once on each side, in the same order on both."""
+    in_old, in_new = Counter(old), Counter(new)
+    where = {line: at for at, line in enumerate(new) if in_new[line] == 1}
+    pairs = [
+        (at, where[line]) for at, line in enumerate(old) if line in where and in_old[line] == 1
+    ]
+    ends: list[int] = []  # for each length, the lowest place in `new` at which a series ends
+    lengths = []
+    for _, at in pairs:
+        length = len(ends) if not ends or at > ends[-1] else bisect_left(ends, at)
+        ends[length : length + 1] = [at]
+        lengths.append(length)
+    series = []
+    wanted = len(ends) - 1
+    for pair, length in zip(reversed(pairs), reversed(lengths), strict=True):
+        if length == wanted:
+            series.append(pair)
+            wanted -= 1
+    return series[::-1]
+
+
+def _shortest_edits(old: list[str], new: list[str]) -> Iterator[_Match]:
+    x = y = 0
+    while x < len(old) and y < len(new):
+        size = _shared(old, new, x, y)
+        yield x, y, size
+        front: dict[int, _Path] = {x - y: (x + size, y + size, None, None)}
+        for _ in range(_EDITS_AT_ONCE):
+            if any(path[0] == len(old) and path[1] == len(new) for path in front.values()):
+                break
+            moved: dict[int, _Path] = {}
+            for path in front.values():
+                for a, c in ((path[0] + 1, path[1]), (path[0], path[1] + 1)):
+                    if a <= len(old) and c <= len(new) and a > moved.get(a - c, (-1,))[0]:
+                        moved[a - c] = (a, c, None, path)
+            for diagonal, (a, c, _, earlier) in moved.items():
+                if a < len(old) and c < len(new) and old[a] == new[c]:
+                    size = _shared(old, new, a, c)
+                    moved[diagonal] = (a + size, c + size, (a, c, size), earlier)
+            front = moved
+        # Of the paths that got furthest, the one that leaves both sides equally much to do.
+        slack = len(old) - len(new)
+        best = max(front.values(), key=lambda one: (one[0] + one[1], -abs(one[0] - one[1] - slack)))
+        x, y, found = best[0], best[1], []
+        step: _Path | None = best
+        while step:
+            found.append(step[2])
+            step = step[3]
+        yield from filter(None, reversed(found))

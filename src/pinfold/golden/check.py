@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import TypedDict
 
 import pytest
@@ -12,9 +11,7 @@ import pytest
 from pinfold.core.errors import BadInput
 from pinfold.golden import files
 from pinfold.golden.jsontext import pretty
-
-_SHOWN_LINES = 200
-_SHOWN_WIDTH = 400
+from pinfold.golden.messages import conflict, describe
 
 # What a checkout or an editor may add or drop is written as a sign that they leave alone.
 _SIGNS = {"\r": "\u240d", "\ufeff": "<U+FEFF>"}
@@ -95,46 +92,22 @@ class Golden:
         test = self._item.nodeid
         earlier, rival = self._taken.setdefault(path, (digest, test))
         if self._own.setdefault(path, digest) != digest:
-            raise GoldenMismatch(conflict(self._shown(path), test, test))
+            rival = test
         # A test that is run again is no rival to itself, and one that matches its file is right.
-        if earlier != digest and rival != test and (self._update or not same):
-            raise GoldenMismatch(conflict(self._shown(path), rival, test))
-        if not same and not self._update:
-            raise GoldenMismatch(self._explain(path, stored, text))
+        elif earlier == digest or rival == test or (same and not self._update):
+            rival = ""
+        if rival or not (same or self._update):
+            lines = [] if same else [describe(self._shown(path), stored, text)]
+            lines += [conflict(self._shown(path), rival, test) if rival else self._how_to_accept()]
+            raise GoldenMismatch("\n".join(lines))
 
-    def _explain(self, path: str, stored: bytes | None, text: str) -> str:
-        from pinfold.core.diffs import diff
-
-        if stored is None:
-            verdict = "is missing. It would hold:"
-            lines = ["+" + line for line in text[:-1].split("\n", _SHOWN_LINES)]
-        else:
-            verdict = "differs:"
-            changes = diff(
-                stored.decode(errors="replace")[:-1], text[:-1], names=("golden", "actual")
-            )
-            lines = changes.split("\n", _SHOWN_LINES)
-            if not changes or b"\0" in stored:
-                lines = ["The file is not UTF-8 text.", *lines]
-        rest = lines.pop().count("\n") + 1 if len(lines) > _SHOWN_LINES else 0
-        lines = _narrowed(lines)
-        if rest:
-            lines.append(f"... and {rest:,} more lines, which `pinfold review` shows.")
+    def _how_to_accept(self) -> str:
         local = self._item.nodeid.partition("::")[2]
         test = shlex.quote(f"{self._shown(str(self._item.path))}::{local}")
-        accept = f"To accept it: pytest {test} --golden-update (or: pinfold review)"
-        return "\n".join([f"{self._shown(path)} {verdict}", *lines, accept])
+        return f"To accept it: pytest {test} --golden-update (or: pinfold review)"
 
     def _shown(self, path: str) -> str:
         return files.shown(path, str(self._item.config.invocation_params.dir))
-
-
-def conflict(path: str, first: str, second: str) -> str:
-    who = f"{first} gives" if first == second else f"{first} and {second} give"
-    return (
-        f"Conflict: {who} different content to one golden, {path}. Give each content a name of "
-        "its own; in a parametrised test, golden.test_name is one."
-    )
 
 
 def _as_lines(text: str | bytes) -> str:
@@ -146,19 +119,3 @@ def _as_lines(text: str | bytes) -> str:
     for character, sign in _SIGNS.items():
         text = text.replace(character, sign)
     return text if text.endswith("\n") else text + "\n"
-
-
-def _narrowed(lines: list[str]) -> list[str]:
-    """Cut very long lines down to the place where they part from the line that they replace."""
-    starts = dict.fromkeys(range(len(lines)), 1)
-    for at, (old, new) in enumerate(pairwise(lines)):
-        if old[:1] + new[:1] == "-+" and max(len(old), len(new)) > _SHOWN_WIDTH:
-            shared = len(os.path.commonprefix([old[1:], new[1:]]))  # noqa: RUF071
-            starts[at] = starts[at + 1] = max(1, shared - _SHOWN_WIDTH // 4)
-    return [
-        line[:1]
-        + "..." * (start > 1)
-        + line[start : start + _SHOWN_WIDTH]
-        + "..." * (len(line) > start + _SHOWN_WIDTH)
-        for line, start in zip(lines, starts.values(), strict=True)
-    ]

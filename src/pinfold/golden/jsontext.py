@@ -1,6 +1,7 @@
 """Turn a value into a golden's text. JSON text is re-indented; its tokens are never rewritten."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 
 import msgspec
@@ -9,16 +10,20 @@ from pinfold.core.errors import BadInput
 
 MAX_DEPTH = 200
 
+_SURROGATE = re.compile(rb"\\u(?=[dD][89a-fA-F][0-9a-fA-F]{2})")
+_ONE_KIND_OF_BRACKET = bytes.maketrans(b"{}", b"[]")
+_NO_MARK = bytes(set(range(256)) - set(b'[]{}"'))
+
 
 def pretty(value: object, *, mask: Iterable[str] = (), sort_keys: bool = False) -> str:
     """Two-space indent, LF, final newline. A str or bytes `value` is JSON text."""
     paths = [mask] if isinstance(mask, str) else list(mask)
     try:
-        text = _indented(_as_text(value))
+        raw = _as_text(value)
     except RecursionError:
-        text = None
-    if text is None or "\n" + "  " * (MAX_DEPTH + 1) in text:
-        raise BadInput(f"The value is nested deeper than the limit of {MAX_DEPTH} levels.")
+        raise _too_deep() from None
+    _check_depth(raw)
+    text = _indented(raw)
     if paths or sort_keys:
         from pinfold.golden import masks, tree
 
@@ -41,9 +46,35 @@ def _as_text(value: object) -> bytes:
     return value.encode(errors="backslashreplace")  # a lone surrogate, spelled as JSON spells it
 
 
+def _check_depth(raw: bytes) -> None:
+    """Before indenting, which multiplies the size by the depth."""
+    if len(raw) <= 2 * MAX_DEPTH:
+        return
+    unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = unescaped.translate(_ONE_KIND_OF_BRACKET, _NO_MARK).replace(b'""', b"")
+    brackets = b"".join(marks.split(b'"')[::2])
+    for _ in range(MAX_DEPTH):
+        if b"[]" not in brackets:
+            break
+        brackets = brackets.replace(b"[]", b"")  # the innermost level
+    if b"[]" in brackets or brackets.count(b"[") > MAX_DEPTH:
+        raise _too_deep()
+
+
+def _too_deep() -> BadInput:
+    return BadInput(f"The value is nested deeper than the limit of {MAX_DEPTH} levels.")
+
+
 def _indented(raw: bytes) -> str:
     try:
-        return msgspec.json.format(raw, indent=2).decode()
+        if not _SURROGATE.search(raw):
+            return msgspec.json.format(raw, indent=2).decode()
+        # JSON allows half a surrogate pair and msgspec does not: hide those escapes from it,
+        # behind a byte that UTF-8 never holds.
+        raw.decode()
+        hidden = _SURROGATE.sub(b"\xff", raw.replace(b"\\\\", b"\xfe"))
+        indented = msgspec.json.format(hidden, indent=2)
+        return indented.replace(b"\xff", b"\\u").replace(b"\xfe", b"\\\\").decode()
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise BadInput(
             f"Not UTF-8 JSON text ({error}): {raw[:60]!r}. A str or bytes value is taken as JSON "

@@ -84,6 +84,8 @@ def _steps(rest: str) -> list[Step]:
             selectors = [_selector("*") if name == "*" else _named(name)]
         else:
             selectors = [_selector(one.strip()) for one in _LISTED.findall(step["list"])]
+        if not selectors:
+            raise ValueError(f"`{step[0]}` selects nothing")
         steps.append((bool(step["deep"]), selectors))
         rest = rest[step.end() :]
     return steps

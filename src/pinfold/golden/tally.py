@@ -7,7 +7,8 @@ import pytest
 
 from pinfold.core.errors import BadInput
 from pinfold.golden import files, unused
-from pinfold.golden.check import Claim, conflict
+from pinfold.golden.check import Claim
+from pinfold.golden.messages import conflict
 from pinfold.golden.pending import Queue
 from pinfold.golden.recorder import PerRun, updating
 
@@ -21,6 +22,7 @@ class Tally(PerRun):
         self._claims: dict[str, tuple[Claim, str]] = {}
         self._contested: set[str] = set()
         self._failed: set[str] = set()
+        self._matched: set[str] = set()
         self._lines: list[str] = []
 
     def add(self, report: pytest.TestReport) -> None:
@@ -39,6 +41,8 @@ class Tally(PerRun):
                 if self._update and report.passed:  # the rival ran in another worker
                     report.outcome = "failed"
                     report.longrepr = conflict(self._shown(path), rival, report.nodeid)
+            if claim["text"] is None:
+                self._matched.add(path)
             if report.failed:
                 self._failed.add(path)
 
@@ -47,7 +51,9 @@ class Tally(PerRun):
             return
         if self._update:
             self._write(session)
-        self._lines += [f"conflict {self._shown(path)}" for path in sorted(self._contested)]
+        self._lines += [
+            f"conflict {self._shown(path)}" for path in sorted(self._contested & self._failed)
+        ]
         spare = self._unused()
         self._lines += [f"unused {self._shown(path)}" for paths in spare.values() for path in paths]
         try:
@@ -65,7 +71,11 @@ class Tally(PerRun):
 
     def _write(self, session: pytest.Session) -> None:
         for path, (claim, _) in sorted(self._claims.items()):
-            if claim["text"] is not None and path not in self._contested:
+            if path in self._contested:
+                if path not in self._matched:  # even if a test caught the error
+                    self._failed.add(path)
+                    session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+            elif claim["text"] is not None:
                 try:
                     files.write(claim["folder"], path, claim["text"])
                 except BadInput as error:

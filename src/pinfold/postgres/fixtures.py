@@ -42,9 +42,16 @@ def _connect(config: pytest.Config, run: server.Run) -> "Databases":
     return Databases(run["name"], own_server(port, run["password"]), dbname="postgres")
 
 
+class _Unprinted(str):
+    """pytest prints the arguments of a hook that fails, and a URL holds a password."""
+
+    def __repr__(self) -> str:
+        return "<the URL of the template>"
+
+
 def _migrate(config: pytest.Config, database: Database) -> None:
     """Call each hook in the order of loading, so that an inner conftest builds on an outer one."""
-    offered = {"url": database.url, "database": database}
+    offered = {"url": _Unprinted(database.url), "database": database}
     for hook in config.hook.pytest_pinfold_migrate.get_hookimpls():
         result = hook.function(*(offered[name] for name in hook.argnames))
         if inspect.iscoroutine(result):

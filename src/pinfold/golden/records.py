@@ -1,0 +1,244 @@
+"""Build a record with every field filled, or with as little in it as its types allow."""
+
+import collections
+import enum
+import re
+import sys
+import types
+import typing
+from collections import abc
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin, overload
+
+import msgspec
+
+from pinfold.core.errors import BadInput, suggest
+from pinfold.golden.fields import Field, construct, fields_of
+from pinfold.golden.hints import is_collection, resolve, stands_for, substitute
+from pinfold.golden.scalars import Limits, Unbuildable, limits_in, scalar
+
+T = TypeVar("T")
+Overrides = Mapping[Any, object]
+
+MAX_VALUES = 100_000
+_MAX_DEPTH = 50
+_CONCRETE = {abc.Set: frozenset, abc.MutableSet: set, collections.defaultdict: dict}
+
+
+@overload
+def populated(shape: type[T], overrides: Overrides | None = None) -> T: ...
+@overload
+def populated(shape: object, overrides: Overrides | None = None) -> Any: ...
+def populated(shape: object, overrides: Overrides | None = None) -> Any:
+    """A `shape` with every field filled, each with a value that follows from its path alone.
+
+    `overrides` gives values by path (`"owner.email"`, `"items.sku"`) or by type.
+    """
+    return _Builder(False, overrides or {}, sys._getframe(1).f_locals).build(shape)
+
+
+@overload
+def sparse(shape: type[T], overrides: Overrides | None = None) -> T: ...
+@overload
+def sparse(shape: object, overrides: Overrides | None = None) -> Any: ...
+def sparse(shape: object, overrides: Overrides | None = None) -> Any:
+    """A `shape` with None and empty collections wherever they are allowed; else as `populated`."""
+    return _Builder(True, overrides or {}, sys._getframe(1).f_locals).build(shape)
+
+
+class _Cycle(Exception):
+    """A recursive type has been shown once. The nearest field that may be empty ends it."""
+
+
+class _Place(NamedTuple):
+    path: str  # items[0].sku
+    within: tuple[Any, ...] = ()  # the records and aliases that lead here
+    default: object = None
+
+    @property
+    def key(self) -> str:
+        """The path as overrides spell it: items.sku."""
+        return re.sub(r"\[\w*]", "", self.path).lstrip(".")
+
+    def item(self, index: object) -> "_Place":
+        return _Place(f"{self.path}[{index}]", self.within)
+
+    def enter(self, shape: object) -> "_Place":
+        repeats = any(one in self.within[:at] for at, one in enumerate(self.within))
+        if (repeats and shape in self.within) or len(self.within) > _MAX_DEPTH:
+            raise _Cycle(self.key)
+        return self._replace(within=(*self.within, shape))
+
+
+class _Builder:
+    def __init__(self, sparse: bool, overrides: Overrides, names: Mapping[str, Any]) -> None:
+        self._sparse = sparse
+        self._overrides = overrides
+        self._names = names
+        self._seen: set[str] = set()
+        self._made = 0
+
+    def build(self, shape: Any) -> object:
+        self._title = getattr(shape, "__name__", str(shape))
+        try:
+            value = self._value(shape, _Place(""), {})
+        except _Cycle as cycle:
+            raise self._refusal(str(cycle), "it must hold itself, without end") from None
+        for key in self._overrides:
+            if isinstance(key, str) and key not in self._seen:
+                hint = suggest(key, self._seen - {""})
+                raise BadInput(f"The override `{key}` is no field of {self._title}. {hint}")
+        return value
+
+    def _refusal(self, key: str, reason: object) -> BadInput:
+        way_out = f'Give it a value: overrides={{"{key or "<field>"}": ...}}'
+        return BadInput(f"Cannot build {self._title}{'.' * bool(key)}{key}: {reason}. {way_out}")
+
+    def _value(self, hint: Any, at: _Place, limits: Limits) -> object:
+        self._made += 1
+        if self._made > MAX_VALUES:
+            raise self._refusal(at.key.split(".")[0], f"it takes over {MAX_VALUES:,} values")
+        for kind, value in self._overrides.items():
+            if kind == hint and not isinstance(kind, str):
+                return value
+        try:
+            return self._by_form(hint, at, limits)
+        except Unbuildable as reason:
+            raise self._refusal(at.key, reason) from None
+
+    def _by_form(self, hint: Any, at: _Place, limits: Limits) -> object:
+        origin, arguments = get_origin(hint) or hint, get_args(hint)
+        if hint is None or hint is types.NoneType:
+            return None
+        if hint is msgspec.UnsetType:
+            return msgspec.UNSET
+        if origin is typing.Annotated:
+            return self._value(arguments[0], at, limits_in(arguments[1:]) | limits)
+        if origin in (typing.Union, types.UnionType):
+            return self._one_of(arguments, at, limits)
+        if origin is typing.Literal or getattr(origin, "_name", "") == "Literal":
+            return self._choice(arguments, at)
+        if isinstance(origin, type) and origin is not Any and origin is not object:
+            return self._of_class(hint, origin, at, limits)
+        if type(origin).__name__ == "TypeAliasType":
+            if origin.__name__ == "JsonValue" and origin.__module__.startswith("pydantic"):
+                return self._value(Any, at, limits)
+            bound = dict(zip(origin.__type_params__, arguments, strict=False))
+            return self._value(substitute(origin.__value__, bound), at.enter(hint), limits)
+        if isinstance(hint, str | typing.ForwardRef):  # inside a recursive alias
+            return self._value(resolve(hint, at.within, self._names), at.enter(hint), limits)
+        if hint is typing.Self and at.within:
+            return self._value(at.within[-1], at, limits)
+        return self._value(stands_for(hint), at, limits)
+
+    def _of_class(self, hint: Any, cls: type, at: _Place, limits: Limits) -> object:
+        if "options" in limits and not issubclass(cls, enum.Enum):
+            return self._choice(sorted(limits["options"], key=repr), at)
+        if cls is bool:
+            return self._choice([True, False], at)
+        if issubclass(cls, enum.Enum):
+            return self._choice(list(cls), at)
+        if (fields := fields_of(cls, get_args(hint), self._names)) is not None:
+            return self._record(cls, fields, at.enter(hint))
+        if cls is tuple and hint not in (tuple, typing.Tuple) and ... not in get_args(hint):  # noqa: UP006
+            return tuple(self._value(one, at.item(n), {}) for n, one in enumerate(get_args(hint)))
+        if is_collection(cls):
+            return self._collection(cls, get_args(hint), at, limits)
+        return scalar(cls, at.path or self._title, limits)
+
+    def _choice(self, options: abc.Sequence[object], at: _Place) -> object:
+        """The first that is not the default, which an encoder might leave out."""
+        if not options:
+            raise Unbuildable("it has no members")
+        if self._sparse and None in options:
+            return None
+        return min(options, key=lambda one: (one is None, one == at.default))
+
+    def _one_of(self, members: tuple[Any, ...], at: _Place, limits: Limits) -> object:
+        empty = [one for one in (types.NoneType, msgspec.UnsetType) if one in members]
+        full = [one for one in members if one not in empty]
+        # An override inside the field calls for the field.
+        wanted = not self._sparse or self._overridden_inside(at)
+        failure: Exception = _Cycle(at.key)
+        for member in full if wanted or not empty else ():
+            try:
+                return self._value(member, at, limits)
+            except _Cycle:
+                continue
+            except BadInput as error:
+                failure = failure if isinstance(failure, BadInput) else error
+        if empty and isinstance(failure, _Cycle):
+            return self._value(empty[0], at, {})
+        raise failure
+
+    def _overridden_inside(self, at: _Place) -> bool:
+        start = f"{at.key}." if at.key else ""
+        return any(isinstance(key, str) and key.startswith(start) for key in self._overrides)
+
+    def _collection(
+        self, cls: Any, arguments: tuple[Any, ...], at: _Place, limits: Limits
+    ) -> object:
+        keyed = issubclass(cls, Mapping)
+        if cls is collections.Counter:
+            arguments = (*(arguments or [str]), int)
+        key, item = (arguments or (str, Any)) if keyed else (None, (*arguments, Any)[0])
+        key = str if key is Any else key
+        unique = issubclass(cls, abc.Set)
+        # One item for each member of a union; a set's order would change from run to run.
+        kinds = [item]
+        if get_origin(item) in (typing.Union, types.UnionType) and not unique and not keyed:
+            kinds = [one for one in get_args(item) if one is not types.NoneType]
+        least = limits.get("min_length", 0)
+        count = 0 if self._sparse and not self._overridden_inside(at) else len(kinds)
+        count = max(least, min(count, limits.get("max_length", count)))
+        items: list[Any] = []
+        for index in range(count):
+            try:
+                value = self._value(kinds[index % len(kinds)], at.item(index), {})
+                items.append(
+                    (self._value(key, at.item(f"key{index}"), {}), value) if keyed else value
+                )
+            except _Cycle:
+                if index < least:
+                    raise
+        abstract = cls.__module__ == "collections.abc"
+        concrete = _CONCRETE.get(cls, (dict if keyed else list) if abstract else cls)
+        try:
+            made = concrete(dict(items) if keyed else items)
+        except TypeError as error:
+            raise Unbuildable(error) from None
+        if len(made) < least:
+            raise Unbuildable(f"pinfold found no {least} different items")
+        return made
+
+    def _record(self, cls: type, fields: list[Field], at: _Place) -> object:
+        values = []
+        for field in fields:
+            inner = _Place(f"{at.path}.{field.name}".lstrip("."), at.within, field.default)
+            self._seen.add(inner.key)
+            if inner.key in self._overrides:
+                values.append((field, self._overrides[inner.key]))
+            elif field.required or not self._sparse or self._overridden_inside(inner):
+                try:
+                    values.append(
+                        (field, self._value(field.hint, inner, limits_in(field.metadata)))
+                    )
+                except _Cycle:
+                    if field.required:
+                        raise
+        try:
+            return construct(cls, values)
+        except Exception as error:  # the class's own validation
+            name, reason = _blame(error, fields)
+            key = f"{at.key}.{name}".strip(".")
+            raise self._refusal(key, f"{cls.__name__} refused it ({reason})") from error
+
+
+def _blame(error: Exception, fields: list[Field]) -> tuple[str, str]:
+    """The field that a constructor's error is about, if it says, and what it says."""
+    if type(error).__name__ == "ValidationError" and hasattr(error, "errors"):
+        first = error.errors()[0]
+        named = [one.name for one in fields if {one.name, one.argument[0]} & set(first["loc"][:1])]
+        return "".join(named[:1]), first["msg"]
+    words = re.findall(r"\w+", str(error.args[:1]))
+    return next((one.name for one in fields if one.name in words), ""), repr(error)[:200]
