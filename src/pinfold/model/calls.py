@@ -1,5 +1,6 @@
 """What the application sent and what it was charged, in no provider's terms."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,17 +11,18 @@ import msgspec
 from pinfold.model.replies import Failure, Reply, ToolCall, Usage
 
 Api = Literal["chat", "responses", "embeddings", "anthropic", "gemini"]
+Mode = Literal["replay", "record", "live"]
 Role = Literal["system", "user", "assistant", "tool"]
 Outcome = Literal["pending", "complete", "failed", "cut", "disconnected", "rejected", "unexpected"]
 
-_SECRET_WORDS = ("auth", "key", "cookie", "token", "secret", "signature", "password")
+_SECRET = re.compile("auth|(?<!idempotency-)key|cookie|token|secret|signature|password")
 
 
 class Headers(dict[str, str]):
     """Names are in lower case. Credentials can be read, but are never shown."""
 
     def secrets(self) -> dict[str, str]:
-        return {n: v for n, v in self.items() if any(word in n for word in _SECRET_WORDS)}
+        return {name: value for name, value in self.items() if _SECRET.search(name)}
 
     def __repr__(self) -> str:
         return repr({**self, **dict.fromkeys(self.secrets(), "<hidden>")})

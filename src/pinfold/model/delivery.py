@@ -65,8 +65,14 @@ class Delivery:
                 events.append(wire.error_event(reply.cut_with, len(events)))
             else:
                 tail = b""
+        kind = "text/event-stream; charset=utf-8"
+        if self._request.api == "gemini" and "alt=sse" not in self._exchange.target:
+            kind, tail = _JSON, tail and chunk(b"]") + tail  # then Gemini streams one JSON array
+            events = [
+                (b"," if n else b"[") + e.removeprefix(b"data: ") for n, e in enumerate(events)
+            ]
         held = stream.marks[reply.hold.at] if reply.hold else 0
-        head = self._exchange.head(200, "text/event-stream; charset=utf-8", None)
+        head = self._exchange.head(200, kind, None)
         return head + chunk(b"".join(events[:held])), chunk(b"".join(events[held:])) + tail
 
     def send(self, over: Callable[[], bool], report: Callable[[str], None]) -> None:

@@ -15,14 +15,18 @@ _WORD = re.compile(r"\S+\s*|\s+")
 _STOPS = get_args(Stop)
 
 
+class Invalid(BadInput, ValueError):
+    """As a ValueError, msgspec reports it with its place in a file."""
+
+
 def _require(value: object, kinds: type | tuple[type, ...], name: str, wanted: str) -> None:
     if not isinstance(value, kinds):
-        raise BadInput(f"{name} must be {wanted}, not {value!r}.")
+        raise Invalid(f"{name} must be {wanted}, not {value!r}.")
 
 
 def _require_count(value: object, name: str) -> None:
     if type(value) is not int or value < 0:
-        raise BadInput(f"{name} must be a whole number, 0 or more, not {value!r}.")
+        raise Invalid(f"{name} must be a whole number, 0 or more, not {value!r}.")
 
 
 class Usage(
@@ -40,9 +44,9 @@ class Usage(
         for name in self.__struct_fields__:
             _require_count(getattr(self, name), f"Usage.{name}")
         if self.cache_read + self.cache_write > self.input:
-            raise BadInput(f"{self}: `input` counts every input token, cached ones included.")
+            raise Invalid(f"{self}: `input` counts every input token, cached ones included.")
         if self.reasoning > self.output:
-            raise BadInput(f"{self}: `output` counts every output token, reasoning included.")
+            raise Invalid(f"{self}: `output` counts every output token, reasoning included.")
 
     def __add__(self, other: "Usage") -> "Usage":
         return Usage(**{n: getattr(self, n) + getattr(other, n) for n in self.__struct_fields__})
@@ -85,11 +89,11 @@ class Failure(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
 
     def __post_init__(self) -> None:
         if type(self.status) is not int or not 400 <= self.status <= 599:
-            raise BadInput(f"Failure.status must be from 400 to 599, not {self.status!r}.")
+            raise Invalid(f"Failure.status must be from 400 to 599, not {self.status!r}.")
         _require(self.message, str, "Failure.message", "a string")
         wait = self.retry_after
         if wait is not None and not (isinstance(wait, int | float) and 0 <= wait < 1e9):
-            raise BadInput(f"Failure.retry_after must be a number of seconds, not {wait!r}.")
+            raise Invalid(f"Failure.retry_after must be a number of seconds, not {wait!r}.")
 
     @classmethod
     def rate_limit(cls, retry_after: float = 0.001) -> "Failure":
@@ -166,25 +170,25 @@ class Reply(
                 _require(item, kind, f"Each of Reply.{name}", f"a {kind.__name__}")
         if self.chunks:
             if self.text not in ("", joined := "".join(self.chunks)):
-                raise BadInput(f"Reply.chunks spell {joined!r}, but the text is {self.text!r}.")
+                raise Invalid(f"Reply.chunks spell {joined!r}, but the text is {self.text!r}.")
             self.text = joined
         if self.refusal and self.text:
-            raise BadInput("A Reply has text or a refusal, not both.")
+            raise Invalid("A Reply has text or a refusal, not both.")
         if self.stop is not None and self.stop not in _STOPS:
-            raise BadInput(f"Unknown Reply.stop {self.stop!r}. {suggest(str(self.stop), _STOPS)}")
+            raise Invalid(f"Unknown Reply.stop {self.stop!r}. {suggest(str(self.stop), _STOPS)}")
         if self.cut_with and self.cut_at is None:
-            raise BadInput("Reply.cut_with needs cut_at, the number of chunks before the error.")
+            raise Invalid("Reply.cut_with needs cut_at, the number of chunks before the error.")
         self._check_place("Reply.cut_at", self.cut_at)
         self._check_place("Hold.at", self.hold.at if self.hold else None)
         if self.hold and self.cut_at is not None and self.hold.at > self.cut_at:
-            raise BadInput(f"{self.hold} is never reached: the reply is cut at {self.cut_at}.")
+            raise Invalid(f"{self.hold} is never reached: the reply is cut at {self.cut_at}.")
 
     def _check_place(self, name: str, place: int | None) -> None:
         if place is not None:
             _require_count(place, name)
             count = len(self.reasoning_chunks) + len(self.text_chunks) + 2 * len(self.tool_calls)
             if place > count:
-                raise BadInput(f"{name} is {place}, but the reply has only {count} chunks.")
+                raise Invalid(f"{name} is {place}, but the reply has only {count} chunks.")
 
     @property
     def text_chunks(self) -> Sequence[str]:

@@ -16,6 +16,16 @@ Answer = Reply | Failure | Callable[[Request], Reply | Failure | str]
 Condition = str | Callable[[Request], object] | None
 
 
+def meets(request: Request, condition: Condition) -> bool:
+    if isinstance(condition, str):
+        return holds(request.text, condition)
+    return condition is None or bool(condition(request))
+
+
+class Unexpected(Exception):
+    """The script has no answer to a call."""
+
+
 @dataclass(eq=False)
 class Rule:
     kind: Literal["expect", "once", "reply"]
@@ -26,9 +36,13 @@ class Rule:
     used: bool = False
 
     def matches(self, request: Request) -> bool:
-        if isinstance(self.condition, str):
-            return holds(request.text, self.condition)
-        return self.condition is None or bool(self.condition(request))
+        return meets(request, self.condition)
+
+    def respond(self, request: Request) -> Reply | Failure:
+        answer = self.answer(request) if callable(self.answer) else self.answer
+        if not isinstance(answer, Reply | Failure | str):
+            raise Unexpected(f"{self} returned {answer!r}, not a Reply, a Failure or text.")
+        return Reply(answer) if isinstance(answer, str) else answer
 
     def __str__(self) -> str:
         when = "" if self.condition is None else f"when({_brief(self.condition)})."
@@ -78,7 +92,8 @@ class Script:
         self._expected: deque[Rule] = deque()
         self._once = _Table()
         self._standing = _Table()
-        self._default: Rule | None = None
+        # The standing rule without a condition yields to every other, and to cassettes.
+        self.default: Rule | None = None
 
     def add(self, rule: Rule) -> None:
         rule.number = len(self.rules)
@@ -88,7 +103,7 @@ class Script:
         elif rule.kind == "once":
             self._once.add(rule)
         elif rule.condition is None:
-            self._default = rule
+            self.default = rule
         else:
             self._standing.add(rule)
 
@@ -101,11 +116,6 @@ class Script:
         if rule:
             rule.used = True
         return rule
-
-    @property
-    def default(self) -> Rule | None:
-        """The standing rule without a condition, which yields to every other and to cassettes."""
-        return self._default
 
     def unused(self) -> Iterator[Rule]:
         return (rule for rule in self.rules if rule.kind != "reply" and not rule.used)

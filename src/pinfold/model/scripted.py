@@ -1,16 +1,23 @@
 """The object that a test scripts and then questions."""
 
+import os
 import sys
 import threading
+from collections import Counter
+from collections.abc import Sequence
 from types import TracebackType
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, get_args
 
-from pinfold.core.errors import BadInput, CheckFailed
+from pinfold.core.errors import BadInput, CheckFailed, suggest
+from pinfold.core.settings import StrPath
 from pinfold.model import environment
-from pinfold.model.calls import Ledger, Request
+from pinfold.model.calls import Ledger, Mode, Request
 from pinfold.model.replies import Failure, Reply
-from pinfold.model.script import Answer, Condition, Rule, Script
-from pinfold.model.server import Server, Unexpected
+from pinfold.model.script import Answer, Condition, Rule, Script, Unexpected
+from pinfold.model.server import Server
+
+if TYPE_CHECKING:
+    from pinfold.model.decks import Deck
 
 
 class When:
@@ -60,12 +67,24 @@ class ScriptedModel:
     parent's rules.
     """
 
-    def __init__(self, *, port: int = 0, parent: "ScriptedModel | None" = None) -> None:
+    def __init__(
+        self,
+        *,
+        port: int = 0,
+        mode: Mode = "replay",
+        max_calls: int = 100,
+        parent: "ScriptedModel | None" = None,
+    ) -> None:
+        if mode not in get_args(Mode):
+            raise BadInput(f"Unknown mode {mode!r}. {suggest(str(mode), get_args(Mode))}")
         self.requests: list[Request] = []
         self.ledger = Ledger()
         self.closed = False
         self._script = Script()
         self._embeddings: Script | None = None
+        self._decks: dict[str, Deck] = {}
+        self._played: Counter[object] = Counter()
+        self._near: str | None = None
         self._problems: list[str] = []
         self._excused: set[Rule] = set()
         self._chain: list[ScriptedModel] = [self, *parent._chain] if parent else [self]
@@ -73,6 +92,14 @@ class ScriptedModel:
         self._server: Server = parent._server if parent else Server(self, port)
         if parent:
             self._server.models.append(self)
+        elif mode != "replay":
+            from pinfold.model.tally import Tally
+
+            self._server.forward(mode, Tally(max_calls), dict(os.environ))
+
+    @property
+    def mode(self) -> Mode:
+        return self._server.mode
 
     @property
     def url(self) -> str:
@@ -90,14 +117,7 @@ class ScriptedModel:
 
     def when(self, condition: Condition = None) -> When:
         """The calls that hold a marker, or that a predicate accepts. Without either: any call."""
-        if not (
-            condition is None
-            or callable(condition)
-            or (isinstance(condition, str) and condition.strip())
-        ):
-            raise BadInput(
-                f"when() takes a marker or a function of the request, not {condition!r}."
-            )
+        _check_condition(condition)
         return When(self, self._script, condition)
 
     @property
@@ -105,6 +125,37 @@ class ScriptedModel:
         """Calls for embeddings need no rule and use none of the others. Script failures here."""
         self._embeddings = self._embeddings or Script()
         return When(self, self._embeddings, None)
+
+    def load(
+        self,
+        *versions: str,
+        when: Condition = None,
+        marker: str | None = None,
+        mask: Sequence[str] = (),
+        folder: StrPath | None = None,
+    ) -> None:
+        """Answer from the cassettes of these prompt versions, or record them.
+
+        `when` picks out the calls that belong to them. `marker` is a regular expression that finds
+        a call's case, and each of `mask` one for a part of the prompt that may vary.
+        """
+        from pinfold.model.decks import Deck, locate
+
+        if not versions:
+            raise BadInput('load() needs a prompt version, such as "plan@v1".')
+        _check_condition(when)
+        near = self._near or os.path.dirname(os.path.abspath(sys._getframe(1).f_code.co_filename))
+        for version in versions:
+            path = locate(version, folder, near, self._server.top)
+            deck = Deck(path, self.mode, when, marker, mask)
+            with self._lock:
+                self._decks[version] = deck
+
+    def allow(self, *hosts: str) -> None:
+        """Let this process reach these hosts (`name` or `name:port`) until this script closes."""
+        from pinfold.model import guard
+
+        guard.allow(self, hosts)
 
     def report(self, problem: str) -> None:
         """Add a reason to fail the test."""
@@ -149,27 +200,57 @@ class ScriptedModel:
     def __repr__(self) -> str:
         return f"<ScriptedModel at {self.url}, {len(self.requests)} requests>"
 
-    def _choose(self, request: Request) -> Reply | Failure:
-        embedding = request.api == "embeddings"
-        scripts = [s for one in self._chain if (s := one._embeddings if embedding else one._script)]
+    def _scripts(self, request: Request) -> list[Script]:
+        if request.api == "embeddings":
+            return [one._embeddings for one in self._chain if one._embeddings]
+        return [one._script for one in self._chain]
+
+    def _by_rule(self, request: Request) -> Reply | Failure | None:
+        for script in self._scripts(request):
+            with self._lock:
+                rule = script.take(request)
+            if rule:
+                return rule.respond(request)
+        return None
+
+    def _decks_for(self, request: Request) -> "list[Deck]":
         with self._lock:
-            rule = next(filter(None, (script.take(request) for script in scripts)), None)
-        rule = rule or next(filter(None, (script.default for script in scripts)), None)
-        if rule is None:
-            if embedding:
-                from pinfold.model.providers.embeddings import usual
+            decks = {name: deck for one in self._chain[::-1] for name, deck in one._decks.items()}
+        # Embeddings are never recorded: later prompts must be built on the vectors of a replay.
+        if not decks or request.api == "embeddings":
+            return []
+        from pinfold.model.decks import claiming
 
-                return usual(request)
-            from pinfold.model.prompts import nearest, show
+        return claiming(list(decks.values()), request)
 
-            rules = [rule for script in reversed(scripts) for rule in script.rules]
-            raise Unexpected(
-                f"Unexpected call to the model.\n{show(request)}\n{nearest(request, rules)}"
-            )
-        answer = rule.answer(request) if callable(rule.answer) else rule.answer
-        if not isinstance(answer, Reply | Failure | str):
-            raise Unexpected(f"{rule} returned {answer!r}, not a Reply, a Failure or text.")
-        return Reply(answer) if isinstance(answer, str) else answer
+    def _replay(self, request: Request, decks: "list[Deck]") -> Reply:
+        from pinfold.model.decks import replay
+
+        with self._lock:
+            return replay(decks, request, self._server.test, self._played)
+
+    def _by_default(self, request: Request) -> Reply | Failure:
+        scripts = self._scripts(request)
+        for script in scripts:
+            if script.default:
+                return script.default.respond(request)
+        if request.api == "embeddings":
+            from pinfold.model.providers.embeddings import usual
+
+            return usual(request)
+        from pinfold.model.prompts import nearest, show
+
+        rules = [rule for script in reversed(scripts) for rule in script.rules]
+        hint = "\nTo record it, load() a prompt version first." if self.mode == "record" else ""
+        raise Unexpected(
+            f"Unexpected call to the model.\n{show(request)}\n{nearest(request, rules)}{hint}"
+        )
+
+
+def _check_condition(condition: object) -> None:
+    marker = isinstance(condition, str) and condition.strip()
+    if not (marker or condition is None or callable(condition)):
+        raise BadInput(f"`when` takes a marker or a function of the request, not {condition!r}.")
 
 
 def summarise(problems: list[str]) -> str:

@@ -2,16 +2,18 @@
 
 import socket
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from http import HTTPStatus
 
-import h11
+import httptools
 
 from pinfold.model.calls import Headers
 
 BODY_LIMIT = 32 * 2**20
 HEAD_LIMIT = 64 * 2**10
+_TOO_LARGE = "The request is over the limit of 32 MiB for its body or 64 KiB for its headers."
 _SPARE_THREADS = 4
 _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
 
@@ -69,33 +71,84 @@ def chunk(data: bytes) -> bytes:
 LAST_CHUNK = b"0\r\n\r\n"
 
 
-def _read(connection: socket.socket) -> Exchange | None:
-    exchange, parser = Exchange(connection), h11.Connection(h11.SERVER, HEAD_LIMIT)
-    parts: list[bytes | bytearray] = []
-    size = 0
-    try:
-        while True:
-            event = parser.next_event()
-            if event is h11.NEED_DATA:
-                if parser.they_are_waiting_for_100_continue and not parts:
-                    exchange.send(b"HTTP/1.1 100 Continue\r\n\r\n")
-                if not (data := connection.recv(2**16)):
-                    return None
-                parser.receive_data(data)
-            elif isinstance(event, h11.Request):
-                exchange.method, exchange.target = event.method.decode(), event.target.decode()
-                exchange.headers.update((n.decode(), v.decode("latin-1")) for n, v in event.headers)
-            elif isinstance(event, h11.Data):
-                parts.append(event.data)
-                if (size := size + len(event.data)) > BODY_LIMIT:
-                    exchange.flaw = 413, "The request is larger than the limit of 32 MiB."
-                    return exchange
-            else:
-                exchange.body = b"".join(parts)
-                return exchange
-    except h11.RemoteProtocolError:
-        exchange.flaw = 400, "The request is not valid HTTP."
-        return exchange
+class _Reader:
+    """Reads the requests of one connection. httptools calls the `on_` methods."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._parser = httptools.HttpRequestParser(self)
+        self._ready: deque[Exchange] = deque()
+        self._reset()
+
+    def _reset(self) -> None:
+        self._exchange = Exchange(self._connection)
+        self._parts: list[bytes] = []
+        self._received = 0
+        self._limit = HEAD_LIMIT
+
+    def on_url(self, url: bytes) -> None:
+        self._exchange.target += url.decode("latin-1")
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._exchange.headers[name.decode("latin-1").lower()] = value.decode("latin-1")
+
+    def on_headers_complete(self) -> None:
+        self._exchange.method = self._parser.get_method().decode()
+        self._limit += BODY_LIMIT
+        if int(self._exchange.headers.get("content-length", 0)) > BODY_LIMIT:
+            self._limit = 0
+        elif self._exchange.headers.get("expect", "").lower() == "100-continue":
+            self._exchange.send(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def on_body(self, part: bytes) -> None:
+        self._parts.append(part)
+
+    def on_message_complete(self) -> None:
+        exchange = self._exchange
+        exchange.body = b"".join(self._parts)
+        exchange.keep_alive = self._parser.should_keep_alive() and _may_reuse(exchange.headers)
+        self._ready.append(exchange)
+        self._reset()
+
+    def next(self) -> Exchange | None:
+        while not self._ready:
+            if not (data := self._connection.recv(2**16)):
+                # A client may be cancelled between its headers and its body. That is no call.
+                return self._flawed(400, "The request body ends early.") if self._parts else None
+            self._received += len(data)
+            try:
+                self._feed(data)
+            except (httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+                return self._flawed(400, f"The request is not HTTP/1.1: {error}.")
+            if self._received > self._limit:
+                return self._flawed(413, _TOO_LARGE)
+        return self._ready.popleft()
+
+    def _feed(self, data: bytes) -> None:
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            # Java and curl offer HTTP/2, and the parser stops before the body. Decline the offer.
+            asked = self._ready.pop()
+            fields = [
+                f"{n}: {v}" for n, v in asked.headers.items() if n not in ("upgrade", "expect")
+            ]
+            head = "\r\n".join([f"{asked.method} {asked.target} HTTP/1.1", *fields, "\r\n"])
+            self._parser = httptools.HttpRequestParser(self)
+            self._parser.feed_data(head.encode("latin-1") + data[upgrade.args[0] :])
+
+    def _flawed(self, status: int, why: str) -> Exchange:
+        self._exchange.flaw = status, why
+        return self._exchange
+
+
+def _may_reuse(headers: Headers) -> bool:
+    """Only for clients that are known not to tie a connection to an event loop.
+
+    An async client that is shared between tests would find its pooled connection bound to a loop
+    that has closed. The async libraries all name themselves, and the SDKs say which kind they are.
+    """
+    return headers.get("x-stainless-async") == "false" or "user-agent" not in headers
 
 
 class Listener:
@@ -148,7 +201,8 @@ class Listener:
     def _converse(self, connection: socket.socket) -> None:
         connection.settimeout(None)  # whatever default the application has set
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        while exchange := _read(connection):
+        reader = _Reader(connection)
+        while exchange := reader.next():
             self._handle(exchange)
             if not exchange.keep_alive:
                 # A forked child may hold a copy of the socket; only shutdown ends it for all.

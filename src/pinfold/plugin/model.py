@@ -1,7 +1,7 @@
-"""The scripted model's options and fixtures."""
+"""The scripted model's options, marker and fixtures. PYTEST_DONT_REWRITE"""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -9,11 +9,78 @@ if TYPE_CHECKING:
     from pinfold.model import ScriptedModel
     from pinfold.model.hooks import ModelRun
 
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "--model-mode": {
+        "dest": "model_mode",
+        "choices": ("replay", "record", "live"),
+        "default": "replay",
+        "help": "replay cassettes (default), record them from the provider, or go live to it.",
+    },
+    "--model-max-calls": {
+        "dest": "model_max_calls",
+        "type": int,
+        "default": 100,
+        "metavar": "N",
+        "help": "The most calls that a record or live run may send to providers (default 100).",
+    },
+}
+_FIXTURES = frozenset(
+    f"{prefix}scripted_model{scope}"
+    for prefix in ("", "pinfold_")
+    for scope in ("", "_module", "_session")
+)
 
-def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("pinfold").addoption(
-        "--model-mode", dest="model_mode", choices=("replay", "record", "live"), default="replay"
-    )
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    if pluginmanager._conftest_plugins:  # loaded by a conftest, too late for the hook below
+        _declare(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Any:
+    # As late as can be: a plugin or conftest that declared the same option after us would crash.
+    try:
+        return (yield)
+    finally:
+        _declare(parser)
+
+
+def _declare(parser: pytest.Parser) -> None:
+    groups = [parser._anonymous, *parser._groups]
+    taken = {name for group in groups for option in group.options for name in option.names()}
+    for name in _OPTIONS:
+        if name not in taken:
+            parser.getgroup("pinfold").addoption(name, **_OPTIONS[name])
+
+
+def _option(config: pytest.Config, name: str) -> Any:
+    """An option of this name that is somebody else's must never switch paid calls on."""
+    ours = any(name in option.names() for option in config._parser.getgroup("pinfold").options)
+    return config.getoption(name) if ours else _OPTIONS[name]["default"]
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "live: this test may call a real model provider")
+    if _option(config, "--model-mode") != "replay":
+        _run(config)
+
+
+@pytest.hookimpl(tryfirst=True)  # before -k, -m or the gate deselect anything
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    if users := {item for item in items if _uses_model(item)}:
+        _run(config).expect_users(users)
+
+
+def _uses_model(item: pytest.Item) -> bool:
+    """False where the project has a fixture of its own by that name."""
+    for name in _FIXTURES.intersection(getattr(item, "fixturenames", ())):
+        known = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+        for definition in reversed(known.get(name, ())):
+            if definition.func.__module__.startswith("pinfold.plugin"):
+                return True
+            if name not in definition.argnames:
+                break
+    return False
 
 
 def _run(config: pytest.Config) -> "ModelRun":
@@ -21,7 +88,7 @@ def _run(config: pytest.Config) -> "ModelRun":
     if run is None:
         from pinfold.model import hooks
 
-        run = hooks.ModelRun(config)
+        run = hooks.ModelRun(config, *(_option(config, name) for name in _OPTIONS))
         config.pluginmanager.register(run, "pinfold-model")
     return run
 
@@ -29,4 +96,18 @@ def _run(config: pytest.Config) -> "ModelRun":
 @pytest.fixture
 def pinfold_scripted_model(request: pytest.FixtureRequest) -> Iterator["ScriptedModel"]:
     """A model on loopback that answers from this test's script, with every SDK pointed at it."""
-    yield from _run(request.config).script()
+    yield from _run(request.config).script(request)
+
+
+@pytest.fixture(scope="module")
+def pinfold_scripted_model_module(
+    request: pytest.FixtureRequest, pinfold_scripted_model_session: object
+) -> Iterator["ScriptedModel"]:
+    """Standing rules and cassettes, loaded once for the tests of a module that use this fixture."""
+    yield from _run(request.config).script(request)
+
+
+@pytest.fixture(scope="session")
+def pinfold_scripted_model_session(request: pytest.FixtureRequest) -> Iterator["ScriptedModel"]:
+    """Standing rules and cassettes, loaded once for all the tests that use this fixture."""
+    yield from _run(request.config).script(request)

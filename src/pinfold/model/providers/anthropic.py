@@ -12,7 +12,6 @@ from pinfold.model.providers.base import (
     Json,
     Rejected,
     Store,
-    Unrecordable,
     arguments,
     describe,
     event,
@@ -259,14 +258,14 @@ def _assemble(events: list[Json]) -> Json:
     return message
 
 
-def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     message = _assemble(documents) if request.stream else documents[0]
     blocks, reason, counts = message["content"], message["stop_reason"], message["usage"]
     for block in blocks:
         if block["type"] not in ("text", "tool_use", *_THINKING):
-            raise Unrecordable(f"a block of type {block['type']!r}")
+            lost.append(f"a block of type {block['type']!r}")
     if reason in (None, "pause_turn"):
-        raise Unrecordable(f"the stop reason {reason!r}")
+        lost.append(f"the stop reason {reason!r}")
     text = "".join(block.get("text", "") for block in blocks)
     read, written = (counts.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
     stop: Stop | None = (

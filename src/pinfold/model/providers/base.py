@@ -78,12 +78,11 @@ class Format(Protocol):
 
     def error_event(self, failure: Failure, sent: int) -> bytes: ...
 
-    def hear(self, request: Request, documents: list[Json], store: Store) -> Reply:
-        """A real provider's answer in neutral form: its one body, or the data of its events."""
+    def hear(self, request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+        """A real provider's answer in neutral form: its one body, or the data of its events.
 
-
-class Unrecordable(Exception):
-    """A provider's answer holds something that a Reply cannot express."""
+        What a Reply cannot express is named in `lost`.
+        """
 
 
 def describe(failure: Failure) -> str:

@@ -12,7 +12,6 @@ from pinfold.model.providers.base import (
     Json,
     Rejected,
     Store,
-    Unrecordable,
     arguments,
     event,
     result,
@@ -206,7 +205,7 @@ def error_event(failure: Failure, sent: int) -> bytes:
     return event(error(failure)[1])
 
 
-def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     said: dict[str, list[str]] = {"content": [], "refusal": [], "reasoning_content": []}
     calls: dict[int, tuple[list[str], list[str]]] = {}
     finish = usage = None
@@ -215,16 +214,20 @@ def hear(request: Request, documents: list[Json], store: Store) -> Reply:
         for choice in document["choices"]:
             message = choice.get("message") or choice.get("delta") or {}
             if choice.get("index") or message.get("audio"):
-                raise Unrecordable("several choices, or audio")
+                lost.append("several choices, or audio")
+                continue
             finish = choice.get("finish_reason") or finish
             for key, texts in said.items():
                 texts.append(message.get(key) or "")
             for index, call in enumerate(message.get("tool_calls") or ()):
+                if "function" not in call:
+                    lost.append("a call of a custom tool")
+                    continue
                 name, text = calls.setdefault(call.get("index", index), ([], []))
                 name.append(call["function"].get("name") or "")
                 text.append(call["function"].get("arguments") or "")
     if finish is None:
-        raise Unrecordable("no finish reason")
+        lost.append("no finish reason")
     stop: Stop | None = finish if finish in ("length", "content_filter") else None
     return Reply(
         "".join(said["content"]),

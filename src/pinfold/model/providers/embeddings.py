@@ -65,5 +65,5 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
     return {"object": "list", "data": data, "model": request.model, "usage": usage}
 
 
-def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     return Reply(usage=heard_usage(documents[0].get("usage"), "prompt", "completion"))

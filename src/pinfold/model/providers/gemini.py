@@ -13,7 +13,6 @@ from pinfold.model.providers.base import (
     Json,
     Rejected,
     Store,
-    Unrecordable,
     arguments,
     describe,
     encode,
@@ -99,6 +98,8 @@ def _camel(value: Any) -> Any:
     named = {
         re.sub(r"_(.)", lambda m: m[1].upper(), k) if "_" in k else k: v for k, v in value.items()
     }
+    for key in named.keys() & {"contents", "parts", "tools"}:  # and one item for a list of one
+        named[key] = [named[key]] if isinstance(named[key], dict) else named[key]
     return {key: item if key in _USERS_OWN else _camel(item) for key, item in named.items()}
 
 
@@ -292,18 +293,18 @@ def error_event(failure: Failure, sent: int) -> bytes:
     return event(error(failure)[1])
 
 
-def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     candidates = [one for document in documents for one in document.get("candidates", ())]
     parts = [part for one in candidates for part in one.get("content", {}).get("parts", ())]
     blocked = documents[0].get("promptFeedback", {}).get("blockReason")
     finish = "SAFETY" if blocked else candidates[-1].get("finishReason")
     if finish not in ("STOP", "MAX_TOKENS", *_FILTERED):
-        raise Unrecordable(f"the finish reason {finish!r}")
+        lost.append(f"the finish reason {finish!r}")
     if any(one.get("index") for one in candidates):
-        raise Unrecordable("several candidates")
+        lost.append("several candidates")
     for part in parts:
         if other := part.keys() - {"text", "thought", "thoughtSignature", "functionCall"}:
-            raise Unrecordable(f"a part with {min(other)!r}")
+            lost.append(f"a part with {min(other)!r}")
     counts = documents[-1].get("usageMetadata", {})
     thoughts = counts.get("thoughtsTokenCount", 0)
     calls = [part["functionCall"] for part in parts if "functionCall" in part]

@@ -13,7 +13,6 @@ from pinfold.model.providers.base import (
     Json,
     Rejected,
     Store,
-    Unrecordable,
     arguments,
     attachment,
     encode,
@@ -277,10 +276,10 @@ def error_event(failure: Failure, sent: int) -> bytes:
     return event(detail | {"type": "error", "sequence_number": sent, "error": detail}, "error")
 
 
-def hear(request: Request, documents: list[Json], store: Store) -> Reply:
+def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     response = documents[-1].get("response", documents[-1])
     if response.get("status") not in ("completed", "incomplete"):
-        raise Unrecordable(f"the status {response.get('status')!r}")
+        lost.append(f"the status {response.get('status')!r}")
     _remember(request, response, store)
     said = {"output_text": "", "refusal": "", "summary_text": "", "reasoning_text": ""}
     calls = []
@@ -291,7 +290,7 @@ def hear(request: Request, documents: list[Json], store: Store) -> Reply:
             for part in (item.get("summary") or []) + (item.get("content") or []):
                 said[part["type"]] += text_of([part])
         else:
-            raise Unrecordable(f"an item of type {item['type']!r}")
+            lost.append(f"an item of type {item['type']!r}")
     reason = (response.get("incomplete_details") or {}).get("reason")
     return Reply(
         said["output_text"],

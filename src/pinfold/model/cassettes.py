@@ -1,0 +1,97 @@
+"""Cassette files: `<folder>/<prompt version>/<case>.yaml`, each with the calls of one case."""
+
+import os
+import re
+from collections.abc import Sequence
+from hashlib import sha256
+from typing import Any
+
+import msgspec
+
+from pinfold.core.errors import BadInput
+from pinfold.core.files import read_text, write_atomically
+from pinfold.model import documents
+from pinfold.model.replies import Invalid, Reply
+
+_ENDINGS = (".yaml", ".yml", ".json")
+
+
+class Call(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """`test` says who recorded it, and so whose next recording replaces it."""
+
+    test: str | None = None
+    model: str | None = None
+    prompt: str | None = None
+    reply: Reply | str
+
+
+class Cassette(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    format: int = documents.FORMAT
+    case: str | None = None
+    calls: list[Call]
+
+    def __post_init__(self) -> None:
+        if not self.calls:
+            raise Invalid("`calls` is empty.")
+        if len({call.prompt is None for call in self.calls}) > 1:
+            raise Invalid("Give every call a `prompt`, or none.")
+        if self.case is not None and not self.case.strip():
+            raise Invalid("`case` is empty.")
+
+    @property
+    def pinned(self) -> bool:
+        """Whether it answers only the prompts that it holds, or any prompt with its case."""
+        return self.calls[0].prompt is not None
+
+
+# Spares the parsing only. Each load reads the file, so that the gate sees who depends on it.
+_parsed: dict[str, tuple[str, Cassette]] = {}
+
+
+def read(path: str) -> Cassette:
+    text = read_text(path, limit=documents.SIZE_LIMIT)
+    if path not in _parsed or _parsed[path][0] != text:
+        cassette = documents.parse(text, path, Cassette)
+        if cassette.case is None and not cassette.pinned:
+            cassette.case = os.path.splitext(os.path.basename(path))[0]
+        _parsed[path] = text, cassette
+    return _parsed[path][1]
+
+
+def read_all(folder: str) -> dict[str, Cassette]:
+    try:
+        names = sorted(os.listdir(folder))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise BadInput(f"Cannot read {folder}: {error.strerror}.") from None
+    paths = [os.path.join(folder, n) for n in names if n.lower().endswith(_ENDINGS) and n[0] != "."]
+    return {path: read(path) for path in paths}
+
+
+def file_name(case: str) -> str:
+    """Stays inside the folder, and differs from any other case's where letter case is ignored."""
+    plain = re.sub(r"[^a-z0-9_-]+", "-", case.lower()).strip("-")[-80:]
+    if plain != case:
+        plain = f"{plain}-{sha256(case.encode()).hexdigest()[:8]}".lstrip("-")
+    return f"{plain}.yaml"
+
+
+def write(path: str, case: str | None, calls: Sequence[Call], *, replace: bool) -> None:
+    """Add one test's calls, in place of its earlier ones. The caller holds the lock."""
+    test, prompts = calls[0].test, {call.prompt for call in calls}
+    kept = [
+        call
+        for call in (read(path).calls if os.path.exists(path) else ())
+        if call.prompt is not None
+        and (call.test != test or not (replace or call.prompt in prompts))
+    ]
+    ordered = sorted([*kept, *calls], key=lambda call: call.test or "")  # whichever worker is first
+    data: dict[str, Any] = msgspec.to_builtins(Cassette(case=case, calls=ordered))
+    for call in data["calls"]:
+        if isinstance(call["reply"], dict):
+            call["reply"] = {
+                key: value for key, value in call["reply"].items() if value or value == 0
+            }
+    data = msgspec.json.decode(msgspec.json.encode({k: v for k, v in data.items() if v}))
+    write_atomically(path, documents.dump(data, path))

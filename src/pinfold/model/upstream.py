@@ -1,0 +1,205 @@
+"""Forward a call to the real provider as it is, and note the answer in neutral form."""
+
+import re
+import threading
+import urllib.request
+from collections.abc import Callable, Iterator, Mapping
+from http.client import HTTPException, HTTPResponse
+from urllib.parse import urlsplit
+
+import msgspec
+
+from pinfold.core.errors import BadInput
+from pinfold.model import cassettes, guard
+from pinfold.model.calls import Charge, Ledger, Request
+from pinfold.model.cassettes import Call
+from pinfold.model.decks import Deck, ambiguous
+from pinfold.model.endpoints import Endpoint, endpoint
+from pinfold.model.prompts import render
+from pinfold.model.providers import format_of
+from pinfold.model.providers.base import Json, Store
+from pinfold.model.replies import Failure, Reply
+from pinfold.model.script import Unexpected
+from pinfold.model.tally import Tally
+from pinfold.model.transport import LAST_CHUNK, Exchange, chunk
+
+_TIMEOUT = 600  # the SDKs' own
+_RELAYED = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
+
+Keep = Callable[[Reply, Endpoint], None]
+
+
+class Upstream:
+    def __init__(
+        self, real: Mapping[str, str], tally: Tally, store: Store, report: Callable[[str], None]
+    ) -> None:
+        self._real, self.tally, self._store, self._report = real, tally, store, report
+        self._quiet = threading.Condition()
+        self._in_flight = 0
+        self._failed: dict[bytes, str] = {}  # by request body: a retry that succeeds clears it
+        self._whole = True
+        self._recorded: dict[tuple[str, str | None], list[Call]] = {}
+
+    def record(
+        self, exchange: Exchange, request: Request, ledger: Ledger, decks: list[Deck], test: str
+    ) -> None:
+        prompt = render(request)
+        if len(decks) > 1:
+            if len(known := [deck for deck in decks if deck.exact(request, prompt)]) != 1:
+                raise ambiguous(decks, request)
+            decks = known
+        deck = decks[0]
+
+        def keep(reply: Reply, to: Endpoint) -> None:
+            call = Call(
+                test=test or None,
+                model=request.model,
+                prompt=deck.masked(to.scrub(prompt)),
+                reply=reply,
+            )
+            call = msgspec.json.decode(to.scrub(msgspec.json.encode(call).decode()), type=Call)
+            self._recorded.setdefault(deck.shelf(request, to.scrub(test)), []).append(call)
+
+        self.relay(exchange, request, ledger, keep)
+
+    def relay(
+        self, exchange: Exchange, request: Request, ledger: Ledger, keep: Keep | None = None
+    ) -> None:
+        to = endpoint(request, exchange.target, self._real)
+        if not self.tally.take():
+            self._whole = False
+            raise Unexpected(
+                f"This run has reached its cap of {self.tally.limit} calls to providers, so this "
+                "one was not sent. Raise the cap with --model-max-calls (serve: --max-calls)."
+            )
+        with self._quiet:
+            self._in_flight += 1
+        try:
+            with self._open(to, request) as response:
+                if response.status != 200:
+                    self._relay_error(exchange, request, response, to)
+                    return
+                documents: list[bytes] = []
+                last = self._relay_body(exchange, request, response, documents)
+            self._hear(request, documents, ledger, keep, to)
+            if request.outcome == "pending":
+                request.outcome = "complete"
+            exchange.send(last)  # only now: the test goes on as soon as it has this
+        except (OSError, HTTPException) as error:
+            problem = to.scrub(f"The call to {to.host} broke: {error}")
+            self._failed[request.raw] = problem
+            request.outcome, exchange.keep_alive = "cut", False
+        finally:
+            with self._quiet:
+                self._in_flight -= 1
+                self._quiet.notify_all()
+
+    def _open(self, to: Endpoint, request: Request) -> HTTPResponse:
+        # Without the handler for redirects, which would take the key to wherever they lead.
+        opener = urllib.request.OpenerDirector()
+        opener.add_handler(urllib.request.HTTPHandler())
+        if urlsplit(to.url).scheme == "https":
+            opener.add_handler(urllib.request.HTTPSHandler())
+        opener.add_handler(urllib.request.ProxyHandler())
+        try:
+            with guard.exempt():
+                response: HTTPResponse = opener.open(
+                    urllib.request.Request(to.url, request.raw, to.headers), timeout=_TIMEOUT
+                )
+        except ValueError:  # its message would quote the key
+            raise Unexpected(f"The URL or the key for {to.host} is not valid in HTTP.") from None
+        return response
+
+    def _relay_error(
+        self, exchange: Exchange, request: Request, response: HTTPResponse, to: Endpoint
+    ) -> None:
+        text = to.scrub(response.read().decode(errors="replace"))
+        self._failed[request.raw] = f"{to.host} answered {response.status}: {text[:1000]}"
+        status = response.status if 400 <= response.status <= 599 else 400
+        request.outcome, request.reply = "failed", Failure(status, text)
+        body = text.encode()
+        exchange.send(_head(exchange, response, status, len(body)) + body)
+
+    def _relay_body(
+        self, exchange: Exchange, request: Request, response: HTTPResponse, documents: list[bytes]
+    ) -> bytes:
+        """Send all but the end, which is returned. A client that leaves is billed all the same."""
+        if response.headers.get_content_type() != "text/event-stream":
+            documents.append(body := response.read())
+            return _head(exchange, response, 200, len(body)) + body
+        waiting = _head(exchange, response, 200, None)
+        for event in _events(response):
+            if not exchange.send(waiting):
+                request.outcome = "disconnected"
+            waiting = chunk(event)
+            lines = event.splitlines()
+            data = b"".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
+            if data and data != b"[DONE]":
+                documents.append(data)
+        return waiting + LAST_CHUNK
+
+    def _hear(
+        self,
+        request: Request,
+        documents: list[bytes],
+        ledger: Ledger,
+        keep: Keep | None,
+        to: Endpoint,
+    ) -> None:
+        lost: list[str] = []
+        try:
+            heard: list[Json] = []
+            for document in map(msgspec.json.decode, documents):
+                heard += document if isinstance(document, list) else [document]  # Gemini's array
+            if error := next((one["error"] for one in heard if one.get("error")), None):
+                self._failed[request.raw] = to.scrub(f"{to.host} sent an error: {error}")
+                return
+            request.reply = reply = format_of(request.api).hear(request, heard, self._store, lost)
+        except (LookupError, TypeError, ValueError, AttributeError, msgspec.DecodeError) as error:
+            self._failed[request.raw] = to.scrub(f"Cannot read the answer of {to.host}: {error!r}")
+            return
+        self._failed.pop(request.raw, None)
+        ledger.calls.append(Charge(request, reply.usage))
+        if keep and lost:
+            self._failed[request.raw] = f"A cassette cannot hold the answer: it has {lost[0]}."
+        elif keep:
+            keep(reply, to)
+
+    def settle(self) -> None:
+        """Wait for the calls in flight, and report those that never succeeded."""
+        with self._quiet:
+            self._quiet.wait_for(lambda: not self._in_flight)
+        while self._failed:
+            self._whole = False
+            self._report(self._failed.popitem()[1])
+
+    def finish(self) -> None:
+        """Write what the test recorded. After a failed call, its earlier recordings stay too."""
+        self.settle()
+        recorded, self._recorded = self._recorded, {}
+        for (path, case), calls in recorded.items():
+            try:
+                with self.tally.lock:
+                    cassettes.write(path, case, calls, replace=self._whole)
+            except (OSError, BadInput) as error:
+                self._report(f"Cannot write the cassette {path}: {error}")
+            else:
+                self.tally.wrote(path)
+        self._whole = True
+
+
+def _head(exchange: Exchange, response: HTTPResponse, status: int, length: int | None) -> bytes:
+    extra = "".join(
+        f"{name}: {value}\r\n" for name in _RELAYED if (value := response.headers[name])
+    )
+    kind = response.headers.get("content-type", "application/json")
+    return exchange.head(status, kind, length, extra.encode("latin-1"))
+
+
+def _events(response: HTTPResponse) -> Iterator[bytes]:
+    rest = b""
+    while data := response.read1(2**16):  # readline() would take a cut stream for a whole one
+        *events, rest = re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", rest + data)
+        yield from events
+    if rest:
+        yield rest
