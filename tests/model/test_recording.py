@@ -108,7 +108,7 @@ def test_broken_stream_leaves_the_old_recording(provider, drivers, tmp_path, end
                 drivers["chat-sync-stream"].at(model.url).ask(turn)
 
     record("old a", "old b")
-    with pytest.raises(Exception, match=r"Connection|Scripted error"):
+    with pytest.raises(Exception, match=r"broke: IncompleteRead|sent an error"):
         record("new a", Reply("new b", cut_at=1, cut_with=ending))
     assert [one.text for one in replies(tmp_path / "p@v1" / "case-1.yaml")] == ["old b", "new a"]
 
