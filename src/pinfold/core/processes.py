@@ -134,6 +134,22 @@ def tree(pid: int) -> list[psutil.Process]:
     return [member for member in members if member.pid != os.getpid()]
 
 
+def marked(name: str, value: str, *, since: float) -> list[psutil.Process]:
+    """The processes started with this variable, no earlier than `since` (a `create_time()`).
+
+    This finds daemons, which leave both their parent and their session behind.
+    """
+    import psutil
+
+    found = []
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.create_time() >= since and process.environ().get(name) == value:
+                found.append(process)
+    return found
+
+
 def end_tree(pid: int, *, grace: float = GRACE) -> None:
     """End `tree(pid)`: SIGTERM, then SIGKILL after `grace` seconds (at once for 0).
 

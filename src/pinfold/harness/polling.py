@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import pytest
 
+__tracebackhide__ = True
+
 T = TypeVar("T")
 _NOT_YET = (Exception, pytest.fail.Exception)  # the latter is what `pytest.raises` raises
 
@@ -19,7 +21,6 @@ def eventually(check: Callable[[], T], *, timeout: float = 10, interval: float =
 
     A function that only asserts, with no `return`, passes as soon as it does not raise.
     """
-    __tracebackhide__ = True
     wait = _Wait(check, timeout, interval)
     while True:
         try:
@@ -38,7 +39,6 @@ async def eventually_async(
     """`eventually` that lets the event loop run. A check that hangs is cancelled."""
     import asyncio
 
-    __tracebackhide__ = True
     wait = _Wait(check, timeout, interval)
     while True:
         try:
@@ -76,11 +76,10 @@ class _Wait:
             or isinstance(value, map | filter)
         ):
             raise TypeError("The check returned a generator. Wrap it in any(), all() or list().")
-        return _only_asserts(self._check) if value is None else bool(value)
+        return only_returns_none(self._check) if value is None else bool(value)
 
     def after(self, outcome: object) -> float:
         """How long to sleep after a failed try. Past the deadline, fail with that try."""
-        __tracebackhide__ = True
         self._tries += 1
         if (left := self.left) > 0:
             return min(left, self._interval, 0.001 * 2 ** min(self._tries, 20))
@@ -91,7 +90,7 @@ class _Wait:
         raise AssertionError(f"{lead} returned {outcome!r}.{hint}")
 
 
-def _only_asserts(check: Any) -> bool:
+def only_returns_none(check: Any) -> bool:
     """Whether `check` can only return None. From `lambda: jobs.get(7)` it means "not yet"."""
     while isinstance(check, functools.partial):
         check = check.func

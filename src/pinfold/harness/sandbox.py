@@ -1,5 +1,6 @@
 """The folders and the environment in which a program under test runs."""
 
+import json
 import os
 import re
 import shlex
@@ -7,12 +8,15 @@ import site
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from urllib.parse import quote
 
+from pinfold.core import processes
 from pinfold.core.settings import StrPath
 
 Word = StrPath | int | float
 Variables = Mapping[str, Word | None]  # None unsets
 
+MARK = "PINFOLD_SANDBOX"  # by which the daemons that a program leaves behind are found
 _FIXED = {
     "COLUMNS": "100",
     "LINES": "40",
@@ -42,7 +46,7 @@ _PASSED = (
     *("SYSTEMROOT", "COMSPEC", "PATHEXT"),
 )
 _MEASURING = ("PINFOLD_TRACE", "COVERAGE_PROCESS_", "COV_CORE_")
-_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|CREDENTIAL|AUTH|COOKIE|DSN|PRIVATE", re.IGNORECASE)
+_SECRET = re.compile(r"(?i)SECRET|PASSW|CREDENTIAL|(KEY|TOKEN|PASS|PWD|AUTH|COOKIE|DSN)(_|$)")
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
@@ -66,7 +70,8 @@ class Sandbox:
         self._base = _FIXED | {name: str(self.home / path) for name, path in folders.items()}
         for name in folders:
             os.makedirs(self._base[name], mode=0o700, exist_ok=True)
-        self._base |= {"HOME": str(self.home), "USERPROFILE": str(self.home)}
+        self.mark = os.urandom(8).hex()
+        self._base |= {"HOME": str(self.home), "USERPROFILE": str(self.home), MARK: self.mark}
         # A temporary folder may lie inside a repository, which git must not find.
         self._base["GIT_CEILING_DIRECTORIES"] = str(self.root)
         if site.ENABLE_USER_SITE and site.USER_BASE:
@@ -84,12 +89,25 @@ class Sandbox:
         merged = {**self._base, **passed, **paths, **measuring(), **self.env, **(extra or {})}
         return {name: text(value) for name, value in merged.items() if value is not None}
 
+    def sweep(self, *, grace: float = processes.GRACE) -> None:
+        """End whatever was started in this sandbox and still runs."""
+        processes.end(processes.marked(MARK, self.mark, since=started()), grace=grace)
+
+    def mask(self, output: str) -> str:
+        """`output` with `<project>`, `<home>` and `<tmp>` for the paths that differ in each run."""
+        places = {self.folder: "<project>", self.home / ".tmp": "<tmp>", self.home: "<home>"}
+        for path, name in (places | {self.root: "<sandbox>"}).items():
+            escaped = json.dumps(str(path))[1:-1]
+            for form in (str(path), escaped, escaped.replace("/", "\\/"), quote(str(path))):
+                output = output.replace(form, name)
+        return output
+
     def paste(self, command: Sequence[str], cwd: StrPath, env: Mapping[str, str]) -> str:
         """A shell line that runs `command` again. Secrets are left to the shell's own variables."""
         assignments = [
             f'{name}="${name}"' if self._is_secret(name, value) else shlex.quote(f"{name}={value}")
             for name, value in env.items()
-            if not name.startswith(_MEASURING)
+            if not name.startswith((*_MEASURING, MARK))
         ]
         return (
             f"(cd {shlex.quote(str(cwd))} && env -i {' '.join(assignments)} {shlex.join(command)})"
@@ -109,9 +127,20 @@ class Sandbox:
 
 def measuring() -> dict[str, str]:
     """The variables by which the gate and coverage.py follow a child process."""
-    # Listing os.environ would make the test depend on every variable, so list what backs it.
-    names = map(os.fsdecode, list(os.environ._data))  # type: ignore[attr-defined]
-    return {name: os.environ[name] for name in names if name.startswith(_MEASURING)}
+    return {name: os.environ[name] for name in peek() if name.startswith(_MEASURING)}
+
+
+def peek() -> dict[str, str]:
+    """The environment, unseen by the gate: reading os.environ makes a test depend on all of it."""
+    backing = os.environ._data.copy()  # type: ignore[attr-defined]
+    return {os.fsdecode(name): os.fsdecode(value) for name, value in backing.items()}
+
+
+def started() -> float:
+    """When this process began, by the clock of `processes.marked`."""
+    import psutil
+
+    return psutil.Process().create_time() - 2  # that clock can be adjusted
 
 
 def words(command: str | StrPath | Sequence[Word]) -> list[str]:

@@ -19,14 +19,27 @@ from pinfold.core import processes
 from pinfold.core.settings import StrPath
 from pinfold.harness import ports
 from pinfold.harness.polling import eventually
-from pinfold.harness.sandbox import Sandbox, Variables, Word, clip, describe_status, words
+from pinfold.harness.sandbox import (
+    MARK,
+    Sandbox,
+    Variables,
+    Word,
+    clip,
+    describe_status,
+    started,
+    words,
+)
+
+__tracebackhide__ = True
 
 # Waits on a pipe. If that closes without a word, pytest was killed and could not clean up.
 _GUARDIAN = """
 import sys
 if not sys.stdin.read():
-    from pinfold.core.processes import end_tree
-    end_tree(int(sys.argv[1]), grace=0)
+    from pinfold.core.processes import end, end_tree, marked
+    pid, name, mark, since = sys.argv[1:]
+    end_tree(int(pid), grace=0)
+    end(marked(name, mark, since=float(since)), grace=0)
 """
 
 _open: list["Service"] = []
@@ -81,7 +94,6 @@ class Service:
         _in_this_test[self] = 0
 
     def __enter__(self) -> Self:
-        __tracebackhide__ = True
         try:
             return self if self.running else self.start()
         except BaseException:
@@ -89,7 +101,6 @@ class Service:
             raise
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        __tracebackhide__ = True
         self._accounted_for |= error is not None  # one failure is enough
         self.close()
 
@@ -110,7 +121,6 @@ class Service:
 
     def start(self) -> Self:
         """Start on the same port and in the same folder as before, and wait until ready."""
-        __tracebackhide__ = True
         if self._last_log is not None or self.running:
             raise RuntimeError(f"The service is {'already running' if self.running else 'closed'}.")
         if not ports.is_free(self.port):
@@ -148,13 +158,11 @@ class Service:
         return self.stop(grace=0)
 
     def restart(self) -> Self:
-        __tracebackhide__ = True
         self.stop()
         return self.start()
 
     def wait(self, *, timeout: float = 30) -> int:
         """Wait for the service to exit by itself. Returns the exit status."""
-        __tracebackhide__ = True
         try:
             self._started().wait(timeout)
         except subprocess.TimeoutExpired:
@@ -163,7 +171,6 @@ class Service:
 
     def close(self) -> None:
         """Stop for good. Fails if the service had crashed and the test never noticed."""
-        __tracebackhide__ = True
         if self not in _open:
             return
         unnoticed = not self._accounted_for and not self.running
@@ -190,7 +197,6 @@ class Service:
         return re.sub(rf"\{{({known})\}}", lambda name: str(getattr(self, name[1])), str(word))
 
     def _spawn(self) -> None:
-        __tracebackhide__ = True
         with open(self._log_path, "ab") as log:
             try:
                 self._process = subprocess.Popen(
@@ -204,10 +210,11 @@ class Service:
                 )
             except OSError as error:
                 raise self._failure(f"cannot start: {error}") from None
+        ward = [str(self._process.pid), MARK, self._sandbox.mark, str(started())]
         self._guardian = subprocess.Popen(
-            [sys.executable, "-P", "-c", _GUARDIAN, str(self._process.pid)],
+            [sys.executable, "-P", "-c", _GUARDIAN, *ward],
             cwd=self._sandbox.root,
-            env=self._sandbox.environment({"PYTHONPATH": os.pathsep.join(sys.path)}),
+            env=self._sandbox.environment({"PYTHONPATH": os.pathsep.join(sys.path), MARK: None}),
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -217,12 +224,12 @@ class Service:
     def _end(self, grace: float) -> None:
         if self._guardian:
             processes.end_tree(self.pid, grace=grace)
+            self._sandbox.sweep(grace=grace)
             self._started().wait()
             self._guardian.communicate(b"done")
             self._guardian = None
 
     def _wait_until_ready(self, since: int) -> None:
-        __tracebackhide__ = True
         deadline = time.monotonic() + self._timeout
         while True:
             try:

@@ -1,0 +1,194 @@
+"""Find, with Hypothesis, the shortest sequence of calls that tells a fake from the real one."""
+
+import itertools
+from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypedDict, Unpack
+
+from pinfold.core.errors import missing_extra, suggest
+from pinfold.harness.operations import Difference, Earlier, Operation
+from pinfold.harness.replay import Call, Replay
+
+__tracebackhide__ = True
+
+Story = list[str] | None
+Drive = Callable[[Coroutine[Any, Any, Story]], Story]
+
+
+class Options(TypedDict, total=False):
+    differences: Sequence[Difference]
+    normalize: Callable[[Any], Any]  # applied to each result before it is compared
+    messages: bool  # whether exceptions must match in more than their type
+    always_raise: Collection[str]  # operations that need never return
+    sequences: int
+    steps: int
+    seed: int
+
+
+class _Differs(Exception):
+    pass
+
+
+def assert_equivalent(
+    fake: Callable[..., Any],
+    real: Callable[..., Any],
+    operations: Sequence[Operation],
+    **options: Unpack[Options],
+) -> None:
+    """Generated sequences of `operations` give the same results and exceptions on both.
+
+    `fake` and `real` make a fresh implementation for each sequence. One that takes an argument is
+    given an empty folder, and one that yields cleans up afterwards.
+    """
+    _search(fake, real, operations, options, None)
+
+
+async def assert_equivalent_async(
+    fake: Callable[..., Any],
+    real: Callable[..., Any],
+    operations: Sequence[Operation],
+    **options: Unpack[Options],
+) -> None:
+    """`assert_equivalent` for async implementations, which run on the caller's asyncio loop."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+
+    def on_loop(playing: Coroutine[Any, Any, Story]) -> Story:
+        return asyncio.run_coroutine_threadsafe(playing, loop).result()
+
+    await asyncio.to_thread(_search, fake, real, operations, options, on_loop)
+
+
+def _without_loop(playing: Coroutine[Any, Any, Story]) -> Story:
+    try:
+        playing.send(None)
+    except StopIteration as done:
+        return done.value  # type: ignore[no-any-return]
+    raise RuntimeError("A sync sequence was suspended.")
+
+
+def _search(
+    fake: Callable[..., Any],
+    real: Callable[..., Any],
+    operations: Sequence[Operation],
+    options: Options,
+    on_loop: Drive | None,
+) -> None:
+    _check_arguments(fake, real, operations, options)
+    differences = options.get("differences", ())
+    normalize = options.get("normalize", lambda value: value)
+    replay = Replay(
+        fake, real, differences, normalize, options.get("messages", True), bool(on_loop)
+    )
+    drive = on_loop or _without_loop
+    if story := _shortest(lambda calls: drive(replay.play(calls)), operations, options):
+        lines = [f"  {number}. {line}" for number, line in enumerate(story, 1)]
+        advice = "If that is meant, declare it: differences=[Difference(…, reason=…)]."
+        raise AssertionError("\n".join(["The fake differs from the real one:", *lines, advice]))
+    if unproven := list(_unproven(replay, operations, options)):
+        raise AssertionError("\n".join(unproven))
+
+
+def _shortest(
+    play: Callable[[list[Call]], Story], operations: Sequence[Operation], options: Options
+) -> Story:
+    try:
+        import hypothesis
+    except ImportError:
+        raise missing_extra("assert_equivalent", "hypothesis", "contracts") from None
+    found: list[tuple[list[str], list[Call]]] = []
+
+    def differs(calls: list[Call]) -> bool:
+        if (story := play(calls)) and (not found or len(story) <= len(found[0][0])):
+            found[:] = [(story, calls)]
+        return bool(story)
+
+    @hypothesis.seed(options.get("seed", 0))
+    @hypothesis.settings(
+        max_examples=options.get("sequences", 100),
+        phases=[hypothesis.Phase.generate, hypothesis.Phase.shrink],
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+        report_multiple_bugs=False,
+        database=None,
+        deadline=None,
+    )
+    @hypothesis.given(_sequences(operations, options.get("steps", 30)))
+    def search(calls: list[Call]) -> None:
+        if differs(calls):
+            raise _Differs
+
+    try:
+        search()
+    except (_Differs, hypothesis.errors.Flaky):
+        if not found:
+            raise
+    # Hypothesis can miss calls that go only as a pair, such as an add and its remove.
+    size = 0
+    while found and size != (size := len(calls := found[0][1])):
+        drops = itertools.chain(*(itertools.combinations(range(size), n) for n in (1, 2)))
+        any(differs([it for at, it in enumerate(calls) if at not in drop]) for drop in drops)
+    return found[0][0] if found else None
+
+
+def _sequences(operations: Sequence[Operation], steps: int) -> Any:
+    from hypothesis import strategies as st
+
+    def values(argument: Any) -> st.SearchStrategy[Any]:
+        if isinstance(argument, Earlier):
+            return st.integers(0, 7).map(lambda back: replace(argument, back=back))
+        return argument if isinstance(argument, st.SearchStrategy) else st.just(argument)
+
+    call = st.one_of(
+        [
+            st.tuples(
+                st.just(operation),
+                st.tuples(*map(values, operation.args)),
+                st.fixed_dictionaries({name: values(it) for name, it in operation.kwargs.items()}),
+            )
+            for operation in operations
+        ]
+    )
+    # A free list has five items on average, too few to build up state. Here calls shrink to None.
+    slots = st.lists(st.none() | call, min_size=steps * 2 // 3, max_size=steps)
+    return slots.map(lambda calls: [one for one in calls if one])
+
+
+def _unproven(replay: Replay, operations: Sequence[Operation], options: Options) -> Iterator[str]:
+    excused = {difference.operation for difference in replay.seen}
+    for name in dict.fromkeys(operation.name for operation in operations):
+        if replay.returned[name] or name in excused:
+            continue
+        if name not in replay.last_error:
+            yield f"`{name}` was never called. Allow more `sequences` or `steps`."
+        elif name not in options.get("always_raise", ()):
+            yield (
+                f"`{name}` never returned: both always {replay.last_error[name]}. Give it "
+                "arguments that can work (see `result_of`), or name it in `always_raise`."
+            )
+    for difference in replay.differences:
+        if difference not in replay.seen:
+            yield (
+                f"The declared difference in `{difference.operation}` ({difference.reason}) never "
+                "showed. Remove it, or add operations that reach it."
+            )
+
+
+def _check_arguments(
+    fake: object, real: object, operations: Sequence[Operation], options: Options
+) -> None:
+    for unknown in options.keys() - Options.__optional_keys__:
+        raise TypeError(
+            f"Unknown option `{unknown}`. {suggest(unknown, Options.__optional_keys__)}"
+        )
+    if fake is real or not callable(fake) or not callable(real):
+        raise TypeError("Pass two classes or functions, each of which makes a fresh instance.")
+    if not operations or not all(isinstance(one, Operation) for one in operations):
+        raise TypeError('Pass a list of operations, as in [Operation("add", st.text())].')
+    names = {operation.name for operation in operations}
+    arguments = [it for one in operations for it in (*one.args, *one.kwargs.values())]
+    mentioned = {difference.operation for difference in options.get("differences", ())}
+    mentioned |= {argument.operation for argument in arguments if isinstance(argument, Earlier)}
+    for unknown in mentioned - names:
+        raise ValueError(f"There is no operation `{unknown}`. {suggest(unknown, names)}")

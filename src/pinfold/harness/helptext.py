@@ -1,0 +1,66 @@
+"""Find the subcommands that a help text lists.
+
+Knows the layouts of argparse, click, typer, cobra, clap, commander and yargs.
+"""
+
+import re
+from collections.abc import Iterator
+
+_STYLE = re.compile(r"\x1b\[[0-9;]*m")
+_PANEL = re.compile(r"[╭┌+][─-]+ (.+?) [─-]+")
+_NAME = re.compile(r"(\w[\w.:-]*?):?(?:[\s,|*]|$)")
+_CHOICES = re.compile(r"\{([^{}\s]+)\}")
+
+
+def subcommands(help_text: str) -> list[str]:
+    names: list[str] = []
+    for heading, rows in _sections(_STYLE.sub("", help_text)):
+        if not rows or "example" in heading or heading.startswith("usage"):
+            continue
+        margin = min(map(_indent, rows))
+        entries = [row.strip() for row in rows if _indent(row) == margin]
+        # argparse: `{add,list}` or a metavar, with the commands that have help indented below.
+        nested = [row.strip() for row in rows if _indent(row) == margin + 2]
+        choices = [found[1] for row in entries if (found := _CHOICES.match(row))]
+        listed = "command" in heading and "option" not in heading
+        if choices or (nested and (listed or heading.startswith("positional"))):
+            names += [name for group in choices for name in group.split(",")]
+            names += _first_words(nested)
+        elif listed:
+            names += _first_words(_without_shared_words(entries, help_text))
+    return [name for name in dict.fromkeys(names) if name != "help"]  # `help --help` often fails
+
+
+def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
+    heading = ""
+    rows: list[str] = []
+    for line in text.splitlines():
+        if panel := _PANEL.match(line):
+            yield heading, rows
+            title = panel[1].lower()  # typer lets a panel of commands have any title
+            heading, rows = title if re.search("option|argument", title) else "commands", []
+        elif line.startswith(("│", "|", " ", "\t")):
+            if (row := line.strip("│|").expandtabs().rstrip()).strip():
+                rows.append(row)
+        elif line.strip():
+            yield heading, rows
+            is_heading = line.rstrip().endswith(":") or line.isupper() or len(line.split()) < 4
+            heading, rows = line.lower() if is_heading else "", []
+    yield heading, rows
+
+
+def _without_shared_words(entries: list[str], help_text: str) -> list[str]:
+    """yargs begins its help, and each entry, with the path of the command."""
+    first = help_text.strip().split("\n")[0].removeprefix("Usage: ")
+    path = re.split(r"\s*[<\[]", first)[0].strip() + " "
+    if all(entry.startswith(path) for entry in entries):
+        return [entry.removeprefix(path) for entry in entries]
+    return entries
+
+
+def _first_words(rows: list[str]) -> list[str]:
+    return [name[1] for row in rows if (name := _NAME.match(row))]
+
+
+def _indent(row: str) -> int:
+    return len(row) - len(row.lstrip())

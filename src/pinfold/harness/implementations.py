@@ -1,0 +1,47 @@
+"""Run one suite against each implementation of an interface."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pytest
+
+
+def each_implementation(**implementations: str | Callable[..., object]) -> Any:
+    """A fixture that runs each of its tests once for every implementation. Assign it to a name.
+
+    An implementation is the name of a fixture, or a class or function whose required parameters
+    are fixtures. A function may `yield`, and clean up afterwards.
+    """
+    if len(implementations) < 2:
+        raise ValueError("Name at least two implementations, as in (memory=…, files=…).")
+    for name, make in implementations.items():
+        if inspect.iscoroutinefunction(make) or inspect.isasyncgenfunction(make):
+            raise TypeError(f"`{name}` is async. Make it an async fixture, and pass its name.")
+        if not isinstance(make, str) and not callable(make):
+            raise TypeError(f"`{name}` is an instance. Pass what makes a fresh one for each test.")
+
+    def implementation(request: pytest.FixtureRequest) -> Iterator[object]:
+        make = implementations[request.param]
+        if isinstance(make, str):
+            yield request.getfixturevalue(make)
+            return
+        fixtures = {name: request.getfixturevalue(name) for name in required(make)}
+        if inspect.isgeneratorfunction(plain := inspect.unwrap(make)):
+            with contextmanager(plain)(**fixtures) as made:
+                yield made
+        else:
+            yield make(**fixtures)
+
+    implementation.__doc__ = f"Each of: {', '.join(implementations)}."
+    return pytest.fixture(implementation, params=list(implementations))
+
+
+def required(make: Callable[..., object]) -> list[str]:
+    try:
+        parameters = inspect.signature(make).parameters.values()
+    except ValueError:  # a built-in type
+        return []
+    named = (one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD))
+    return [one.name for one in named if one.default is one.empty]
