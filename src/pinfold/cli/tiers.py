@@ -5,6 +5,8 @@ import click
 @click.option("--markdown", is_flag=True, help="Print the table as Markdown, for a README.")
 def command(markdown: bool) -> object:
     """Show the tiers and profiles: what each runs, proves and needs."""
+    from msgspec.structs import asdict
+
     from pinfold.tiers import load_tiers, tiers_table
 
     declared = load_tiers()
@@ -13,7 +15,8 @@ def command(markdown: bool) -> object:
     else:
         click.echo("No tier is declared. `pinfold init` proposes some.")
     return {
-        "tiers": list(declared.tiers.values()),
+        # Only the names of variables: a value may be a secret.
+        "tiers": [asdict(tier) | {"env": list(tier.env)} for tier in declared.tiers.values()],
         "profiles": {
             name: [tier.name for tier in declared.select([name])] for name in declared.profiles
         },

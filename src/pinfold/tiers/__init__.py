@@ -9,20 +9,26 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pinfold.tiers._cores import available_cores
     from pinfold.tiers._heavy import heavy_lock
+    from pinfold.tiers._init.proposal import propose
     from pinfold.tiers._needs import require_needs, unmet_needs
     from pinfold.tiers._run import Options, run_tiers
     from pinfold.tiers._settings import Tier, Tiers, load_tiers
     from pinfold.tiers._slots import Slot, cpu_slot
     from pinfold.tiers._summary import tiers_table
+    from pinfold.tiers._velocity.measure import velocity
+    from pinfold.tiers._velocity.views import velocity_html, velocity_text
 
 _HOMES = {
     "_cores": ("available_cores",),
     "_heavy": ("heavy_lock",),
+    "_init.proposal": ("propose",),
     "_needs": ("require_needs", "unmet_needs"),
     "_run": ("Options", "run_tiers"),
     "_settings": ("Tier", "Tiers", "load_tiers"),
     "_slots": ("Slot", "cpu_slot"),
     "_summary": ("tiers_table",),
+    "_velocity.measure": ("velocity",),
+    "_velocity.views": ("velocity_html", "velocity_text"),
 }
 
 __all__ = [
@@ -34,10 +40,14 @@ __all__ = [
     "cpu_slot",
     "heavy_lock",
     "load_tiers",
+    "propose",
     "require_needs",
     "run_tiers",
     "tiers_table",
     "unmet_needs",
+    "velocity",
+    "velocity_html",
+    "velocity_text",
 ]
 
 if not TYPE_CHECKING:

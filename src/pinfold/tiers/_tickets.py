@@ -35,8 +35,9 @@ def machine_dir() -> str:
     # Not TMPDIR, which differs between the very runs that must find each other.
     folder = os.environ.get("PINFOLD_MACHINE_DIR") or "/tmp/pinfold-machine"
     if not os.path.isdir(folder):
-        with _usable(folder), suppress(FileExistsError):
-            os.makedirs(folder)
+        with _usable(folder):
+            os.makedirs(folder, exist_ok=True)
+        with suppress(PermissionError):  # another user made it a moment ago
             os.chmod(folder, 0o1777)
     return folder
 

@@ -1,0 +1,136 @@
+"""What `pinfold doctor` looks at. `fail` stops pinfold from working; `warn` only limits it."""
+
+import os
+import platform
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from importlib import metadata
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from packaging.version import Version
+
+from pinfold.cli._needs import checks
+from pinfold.core.errors import PinfoldError
+from pinfold.core.git import Workspace, git
+from pinfold.core.settings import find_settings
+from pinfold.tiers import Tiers, available_cores, cpu_slot, load_tiers, unmet_needs
+
+
+class Finding(NamedTuple):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+    remedy: str | None = None
+
+
+def examine() -> list[Finding]:
+    workspace = Workspace()
+    settings, declared = _settings()
+    return [
+        _python(workspace),
+        _pytest(),
+        _git(workspace),
+        _postgres(declared),
+        _store(workspace),
+        settings,
+        *_needs(declared),
+        _machine(),
+    ]
+
+
+def _python(workspace: Workspace) -> Finding:
+    detail = f"{platform.python_implementation()} {platform.python_version()} in {sys.prefix}"
+    own = Path(workspace.root, ".venv")
+    if (own / "pyvenv.cfg").exists() and not own.samefile(sys.prefix):
+        remedy = f"Tests run in pinfold's environment. Install pinfold in {own} and run that one."
+        return Finding("python", "warn", f"{detail}, which is not the project's .venv", remedy)
+    return Finding("python", "ok", detail)
+
+
+def _pytest() -> Finding:
+    try:
+        version = metadata.version("pytest")
+    except metadata.PackageNotFoundError:
+        return Finding("pytest", "fail", "not installed", "pip install 'pytest>=8.1'")
+    if Version(version) < Version("8.1"):
+        return Finding("pytest", "fail", f"{version} is too old", "pip install -U 'pytest>=8.1'")
+    named = "pinfold" in os.environ.get("PYTEST_PLUGINS", "")
+    if os.environ.get("PYTEST_DISABLE_PLUGIN_AUTOLOAD") and not named:
+        detail = f"{version}; PYTEST_DISABLE_PLUGIN_AUTOLOAD keeps pinfold's fixtures out"
+        return Finding("pytest", "warn", detail, "Set PYTEST_PLUGINS=pinfold.plugin.")
+    return Finding("pytest", "ok", version)
+
+
+def _git(workspace: Workspace) -> Finding:
+    loss = "Without it, worktrees share no record and `--by imports` cannot work."
+    try:
+        version = git(workspace.root, "--version").strip()
+        if workspace.git_dir:
+            git(workspace.root, "rev-parse", "--git-dir")
+            return Finding("git", "ok", f"{version}, in {workspace.root}")
+    except PinfoldError as error:
+        return Finding("git", "warn", str(error), f"Make `git status` work here. {loss}")
+    return Finding("git", "warn", "this is not a repository", f"Run `git init`. {loss}")
+
+
+def _postgres(declared: Tiers) -> Finding:
+    try:
+        return Finding("postgres", "ok", str(checks(declared.root)["postgres"]()))
+    except PinfoldError as error:
+        users = [name for name, tier in declared.tiers.items() if "postgres" in tier.needs]
+        detail = f"not available; needed by {', '.join(users) or 'no tier'}"
+        return Finding("postgres", "fail" if users else "warn", detail, str(error))
+
+
+def _store(workspace: Workspace) -> Finding:
+    folder = Path(workspace.state_dir)
+    nearest = next(one for one in (folder, *folder.parents) if one.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        remedy = "Make it a writable folder: until then, every gate is a full run."
+        return Finding("store", "fail", f"cannot write in {nearest}", remedy)
+    stores = sorted(folder.glob("*.sqlite*"))
+    stores = [path for path in stores if not path.name.endswith(("-wal", "-shm", "-journal"))]
+    for path in stores:
+        try:
+            with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as store:
+                verdict = store.execute("PRAGMA quick_check(1)").fetchone()[0]
+        except sqlite3.Error as error:
+            verdict = str(error)
+        if verdict != "ok":
+            remedy = "Delete that file. The next `pinfold gate` is a full run that records anew."
+            return Finding("store", "fail", f"{path} is damaged: {verdict}", remedy)
+    size = sum(path.stat().st_size for path in stores) / 1e6
+    state = f"{size:.1f} MB" if stores else "no record yet; the first `pinfold gate` makes one"
+    return Finding("store", "ok", f"{folder}: {state}")
+
+
+def _settings() -> tuple[Finding, Tiers]:
+    try:
+        path, _ = find_settings(".")
+        declared = load_tiers()
+    except PinfoldError as error:
+        finding = Finding("settings", "fail", str(error), "Correct that place in pyproject.toml.")
+        return finding, Tiers(os.getcwd(), {}, {})
+    counts = f"{path}: tiers: {len(declared.tiers)}, profiles: {len(declared.profiles)}"
+    detail = counts if path else "none, and none is needed; `pinfold init` proposes some"
+    return Finding("settings", "ok", detail), declared
+
+
+def _needs(declared: Tiers) -> Iterator[Finding]:
+    reported = {"postgres": lambda: None}
+    for tier in declared.tiers.values():
+        for problem in unmet_needs(tier, declared.root, reported):
+            detail = f"the tier `{tier.name}` cannot run"
+            yield Finding("needs", "fail" if tier.gate else "warn", detail, problem)
+
+
+def _machine() -> Finding:
+    try:
+        with cpu_slot("doctor") as slot:
+            detail = f"a run would get {slot.cores} of {available_cores()} cores now"
+    except PinfoldError as error:
+        return Finding("cpu slots", "fail", "runs cannot share this machine", str(error))
+    return Finding("cpu slots", "ok", detail)

@@ -1,0 +1,185 @@
+"""From a survey to settings. Pure. Each test that pytest runs today lands in exactly one tier."""
+
+import ast
+import re
+import shlex
+from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from pinfold.tiers._init.survey import Found, Survey
+
+
+class Kind(NamedTuple):
+    proves: str
+    words: str  # the folder and marker names that mean it
+    heavy: bool = False
+    enabled: bool = False  # in the gate, even if the project's -m leaves it out
+
+
+_KINDS = {
+    "live": Kind("the real outside services still agree", "live network external online remote"),
+    "independent": Kind("the requirements, written without the code", "independent"),
+    "contract": Kind("the promises made to other systems", "contract contracts"),
+    "integration": Kind("the parts work together", "integration functional", True, True),
+    "e2e": Kind("each workflow from end to end", "e2e end_to_end acceptance", True, True),
+    "faults": Kind("injected faults are caught", "faults chaos", True, True),
+    "evals": Kind("the quality of the model's answers", "evals eval", True),
+    "slow": Kind("what takes too long for every run", "slow performance benchmarks", True),
+}
+_LIVE_MARKERS = re.compile(r"(real|live)_\w+|\w+_live|(requires|needs)_(api_key|network|internet)")
+_ALWAYS = ("architecture", "conventions", "meta", "metadata")
+_TEST_FOLDERS = ("test", "tests", "testing")
+
+
+def propose_settings(found: Survey) -> dict[str, Any]:
+    """The tables `tiers`, `profiles` and `gate`."""
+    tests = found.tests
+    folders = _tier_folders(tests, found.testpaths)
+    loose = [test for test in tests if not _within(test.file, folders)]
+    markers = {marker: kind for marker in _markers(tests) if (kind := _marker_kind(marker))}
+    live = [marker for marker, kind in markers.items() if kind == "live"]
+    enabled = [marker for marker, kind in markers.items() if _KINDS[kind].enabled]
+    expression = _enabling(found.expression, enabled, live)
+    tiers: dict[str, dict[str, Any]] = {}
+    kinds: dict[str, str] = {}
+
+    def add(name: str, kind: str, paths: list[str], pool: list[Found], *conditions: str) -> None:
+        selects = _all_of(conditions)
+        if not (members := [test for test in pool if _holds(selects, test.markers)]):
+            return
+        while name in tiers:
+            name += "-more"
+        same = all(_holds(selects, t.markers) == _holds(found.expression, t.markers) for t in pool)
+        by_marker = not _holds(selects, ())
+        known = _KINDS.get(kind, Kind("each piece on its own", ""))
+        kinds[name] = kind
+        tiers[name] = {
+            "pytest": shlex.join(
+                paths if same and not by_marker else [*paths, "-m", selects or "live or not live"]
+            ),
+            "proves": known.proves,
+            "needs": ["postgres"] if any(test.postgres for test in members) else None,
+            "heavy": known.heavy or None,
+            "gate": False if kind == "live" else None,
+        }
+
+    apart = [marker for marker in _markers(loose) if marker in markers and marker not in live]
+    rest = [*_roots(loose, folders, found.testpaths), *(f"--ignore={one}" for one in folders)]
+    rest = rest[:1] if len(rest) > len(folders) and rest[0].endswith("/unit") else rest
+    add("unit", "unit", rest, loose, expression, *_none_of(apart))
+    for folder, kind in folders.items():
+        pool = [test for test in tests if _within(test.file, [folder])]
+        add(kind, kind, [folder], pool, *([] if kind == "live" else [expression]))
+    for at, marker in enumerate(apart):
+        add(marker, markers[marker], rest, loose, marker, *_none_of([*apart[:at], *live]))
+    if live:
+        covered = [folder for folder, kind in folders.items() if kind == "live"]
+        pool = [test for test in tests if not _within(test.file, covered)]
+        add("live", "live", [f"--ignore={one}" for one in covered], pool, " or ".join(live))
+    for name, kind in kinds.items():
+        if kind == "faults":
+            tiers[name]["after"] = [one for one in kinds if kinds[one] in ("integration", "e2e")]
+    always = {str(up) for test in tests for up in _near_top(test, found.testpaths, _ALWAYS)}
+    profile = [name for name, kind in kinds.items() if kind not in ("live", "evals", "slow")]
+    return {
+        "gate": {
+            "always": sorted(always),
+            "marker_expression": expression if expression != found.expression else None,
+        },
+        "tiers": tiers,
+        "profiles": {"pr": profile},
+    }
+
+
+def _word(name: str) -> str:
+    return re.sub(r"^tests?_|_tests?$", "", name.lower().replace("-", "_"))
+
+
+def _kind(name: str) -> str | None:
+    return next((kind for kind, one in _KINDS.items() if _word(name) in one.words.split()), None)
+
+
+def _marker_kind(marker: str) -> str | None:
+    return "live" if _LIVE_MARKERS.fullmatch(marker) else _kind(marker)
+
+
+def _markers(tests: Iterable[Found]) -> list[str]:
+    return sorted({marker for test in tests for marker in test.markers})
+
+
+def _near_top(test: Found, testpaths: list[str], words: Collection[str]) -> list[PurePosixPath]:
+    """Deeper folders mirror the source: `tests/app/metadata` is no folder of metadata tests."""
+    return [
+        folder
+        for folder in PurePosixPath(test.file).parents
+        if _word(folder.name) in words
+        and (folder.parent.name in ("", *_TEST_FOLDERS) or str(folder.parent) in testpaths)
+    ]
+
+
+def _tier_folders(tests: list[Found], testpaths: list[str]) -> dict[str, str]:
+    # `tests/network` is as likely to mirror a package; taking it out of the gate needs more.
+    words = {word for kind in _KINDS.values() for word in kind.words.split()}
+    words -= set(_KINDS["live"].words.split()) - {"live"}
+    folders = {found[-1] for test in tests if (found := _near_top(test, testpaths, words))}
+    return {str(folder): _kind(folder.name) or "" for folder in sorted(folders)}
+
+
+def _roots(loose: list[Found], folders: Collection[str], testpaths: list[str]) -> list[str]:
+    """Paths for the tests outside `folders`; with none, pytest goes by its own settings."""
+    for root in ("tests/unit", "test/unit", *(() if testpaths else _TEST_FOLDERS)):
+        if all(_within(test.file, [root]) for test in loose):
+            return [root]
+    # --ignore does not apply to a folder that is itself one of the testpaths.
+    if any(_within(path, folders) for path in testpaths):
+        return [path for path in testpaths if not _within(path, folders)]
+    return []
+
+
+def _within(file: str, folders: Iterable[str]) -> bool:
+    return any(PurePosixPath(file).is_relative_to(folder) for folder in folders)
+
+
+def _enabling(own: str, enabled: list[str], live: list[str]) -> str:
+    """The project's -m, changed to let `enabled` markers in and to keep `live` ones out."""
+    barred = [marker for marker in enabled if not _holds(own, {marker})]
+    names = list(dict.fromkeys(re.findall(r"\b(?!(?:not|and|or)\b)\w+", own)))
+    if not barred:
+        let_in = [one for one in live if any(_holds(own, {one, other}) for other in (one, *names))]
+        return _all_of([own, *_none_of(let_in)])
+    if not _holds(own, ()) or any(_holds(own, {name}) for name in names):
+        return _all_of([" or ".join([own, *barred]), *_none_of(live)])
+    still = [name for name in dict.fromkeys([*names, *live]) if name not in barred]
+    return _all_of(_none_of(still)) or f"{barred[0]} or not {barred[0]}"
+
+
+def _none_of(markers: Iterable[str]) -> list[str]:
+    return [f"not {marker}" for marker in markers]
+
+
+def _all_of(conditions: Iterable[str]) -> str:
+    given = list(filter(None, conditions))
+    if len(given) == 1:
+        return given[0]
+    terms = [[f"({one})"] if re.search(r" or |\(", one) else one.split(" and ") for one in given]
+    return " and ".join(dict.fromkeys(term for group in terms for term in group))
+
+
+def _holds(expression: str, markers: Collection[str]) -> bool:
+    def value(node: ast.expr) -> bool:
+        match node:
+            case ast.BoolOp(ast.And(), values):
+                return all(map(value, values))
+            case ast.BoolOp(_, values):
+                return any(map(value, values))
+            case ast.UnaryOp(ast.Not(), operand):
+                return not value(operand)
+            case ast.Name(name) | ast.Call(ast.Name(name)):
+                return name in markers
+        return False
+
+    try:
+        return not expression or value(ast.parse(expression.strip(), mode="eval").body)
+    except SyntaxError:
+        return True

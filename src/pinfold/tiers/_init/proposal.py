@@ -1,0 +1,135 @@
+"""What `pinfold init` would add. It creates files and appends to them, and changes no line."""
+
+import json
+import os
+import re
+import tomllib
+from difflib import unified_diff
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pinfold.core.errors import BadInput
+from pinfold.core.files import read_text, write_atomically
+from pinfold.core.git import Workspace, git
+from pinfold.core.settings import find_settings
+from pinfold.tiers._init import texts
+from pinfold.tiers._init.layout import propose_settings
+from pinfold.tiers._init.survey import survey
+
+_PROJECT_FILES = ("pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
+
+
+class Addition(NamedTuple):
+    path: Path
+    text: str
+    executable: bool = False
+
+    @property
+    def name(self) -> str:
+        return os.path.relpath(self.path)
+
+    def diff(self) -> str:
+        before = read_text(self.path) if self.path.exists() else ""
+        names = self.name if self.path.exists() else os.devnull, self.name
+        after = before + _gap(before) + self.text
+        return "\n".join(unified_diff(before.splitlines(), after.splitlines(), *names, lineterm=""))
+
+    def apply(self) -> None:
+        """Appends in the file's own line ends; every byte that it had stays."""
+        try:
+            before = self.path.read_bytes() if self.path.exists() else b""
+            text = _gap(read_text(self.path) if before else "") + self.text
+            text = text.replace("\n", "\r\n") if b"\r\n" in before else text
+            write_atomically(self.path, before + text.encode())
+            if self.executable:
+                self.path.chmod(0o755)
+        except OSError as error:
+            raise BadInput(f"Cannot write {self.name}: {error.strerror}.") from None
+
+
+class Proposal(NamedTuple):
+    additions: list[Addition]
+    notes: list[str]
+
+
+def propose(start: str = ".") -> Proposal:
+    workspace = Workspace(start)
+    top, here = Path(workspace.root), Path(start).resolve()
+    inner = [folder for folder in (here, *here.parents) if folder.is_relative_to(top)]
+    root = next((f for f in inner if any((f / name).exists() for name in _PROJECT_FILES)), top)
+    inside = root.relative_to(top).as_posix()
+    file = root / "pyproject.toml"
+    text = read_text(file) if file.exists() else ""
+    try:
+        pyproject = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(f"{file}: not valid TOML: {error}", code="bad_settings") from None
+    find_settings(root)  # mistakes in what is there come first
+    proposal = Proposal([], [])
+    _settings(proposal, file, text, pyproject.get("tool", {}).get("pinfold", {}))
+    if workspace.git_dir:
+        hooks = (top / git(top, "rev-parse", "--git-path", "hooks").strip()).resolve()
+        if hooks.is_relative_to(top) or hooks.is_relative_to(workspace.common_dir or top):
+            _create(proposal, Addition(hooks / "pre-push", texts.hook(root, inside), True))
+        else:
+            proposal.notes.append(f"No hook: core.hooksPath is {hooks}, outside this repository.")
+    else:
+        proposal.notes.append("No pre-push hook: this is not a git repository.")
+    workflow = texts.workflow(root, inside, pyproject)
+    _create(proposal, Addition(top / ".github/workflows/pinfold.yml", workflow))
+    agents = root / "AGENTS.md"
+    if not (agents.exists() and "pinfold" in read_text(agents)):
+        proposal.additions.append(Addition(agents, texts.agents(root)))
+    lists = [pyproject.get("project"), pyproject.get("dependency-groups")]
+    lists += [pyproject.get("tool", {}).get("poetry"), *map(Path.read_bytes, root.glob("req*.txt"))]
+    if proposal.additions and "pinfold" not in str(lists):
+        proposal.notes.append("Add pinfold to the development dependencies: CI installs those.")
+    return proposal
+
+
+def _create(proposal: Proposal, addition: Addition) -> None:
+    if not os.path.lexists(addition.path):
+        proposal.additions.append(addition)
+    elif not (addition.path.is_file() and b"pinfold" in addition.path.read_bytes()):
+        note = f"{addition.name} exists and is left alone. pinfold's would be:\n\n{addition.text}"
+        proposal.notes.append(note)
+
+
+def _settings(proposal: Proposal, file: Path, text: str, present: dict[str, Any]) -> None:
+    if {"gate", "tiers"} <= present.keys():
+        return
+    found = survey(str(file.parent))
+    if found.problem:
+        proposal.notes.append(
+            f"pytest could not collect everything, so the settings may be partial: {found.problem}"
+        )
+    elif not found.tests:
+        proposal.notes.append("pytest found no test, so no tier is proposed.")
+    wanted = propose_settings(found)
+    tables = {} if "gate" in present else {"gate": wanted["gate"]}
+    if "tiers" not in present:
+        tables |= {f"tiers.{name}": tier for name, tier in wanted["tiers"].items()}
+        tables |= {} if "profiles" in present else {"profiles": wanted["profiles"]}
+    addition = "\n".join(filter(None, (_toml(name, table) for name, table in tables.items())))
+    try:
+        tomllib.loads(f"{text}\n{addition}")
+    except tomllib.TOMLDecodeError:  # an inline table cannot be extended
+        proposal.notes.append(f"Merge these settings into {file.name} by hand:\n\n{addition}")
+    else:
+        proposal.additions.extend([Addition(file, addition)] if addition else [])
+
+
+def _toml(name: str, table: dict[str, Any]) -> str:
+    # JSON's strings, lists and booleans are TOML's too.
+    lines = [
+        f"{key} = {json.dumps(value, ensure_ascii=False)}\n"
+        for key, value in table.items()
+        if value not in (None, [])
+    ]
+    return f"[tool.pinfold.{name}]\n{''.join(lines)}" if lines else ""
+
+
+def _gap(before: str) -> str:
+    """What it takes to leave one empty line after `before`."""
+    ends = re.search(r"\n{0,2}\Z", before)
+    return "\n" * (2 - len(ends[0])) if before and ends else ""

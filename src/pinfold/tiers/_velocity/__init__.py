@@ -1,0 +1,1 @@
+"""The velocity report: the run log joined with pull requests and CI runs."""
