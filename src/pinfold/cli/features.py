@@ -1,0 +1,23 @@
+import click
+
+
+@click.group("features")
+def command() -> None:
+    """Hold the scenarios to the glossary, and to the live model."""
+
+
+@command.command("check")
+def _check() -> object:
+    """Check the feature files against the glossary and each other."""
+    from pinfold.core.errors import CheckFailed
+    from pinfold.features.check import check
+    from pinfold.features.settings import load_settings
+
+    checked = check(load_settings("."))
+    for finding in checked.findings:
+        click.echo(finding)
+    scope = f"{checked.scenarios} scenario(s) in {checked.files} file(s), {checked.terms} term(s)"
+    if checked.findings:
+        raise CheckFailed(f"{len(checked.findings)} finding(s): {scope}.", data=checked)
+    click.echo(f"No findings: {scope}.")
+    return checked

@@ -1,0 +1,141 @@
+"""Read GLOSSARY.md, and tell which of its entries the words of a sentence are."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+# English words with no meaning of their own, which no glossary should have to list.
+_GRAMMAR = """
+a about above after again against all already also am an and another any are as at be because been
+before being below between both but by can cannot could did do does doing during each either every
+for from had has have having he her here him his how i if in into is it its itself just may me more
+most must my neither no none nor not of off on once one only onto or other our out over own same
+shall she should so some still such than that the their them then there these they this those
+through to too twice under until up us was we were what when where whether which while who whom
+whose why will with within without would yet you your given two three four five six seven eight
+nine ten zero first second third
+"""
+_ENDINGS = [
+    *[("", "s"), ("", "es"), ("y", "ies"), ("is", "es"), ("ion", "ia"), ("non", "na")],
+    *[("um", "a"), ("us", "i"), ("us", "ora"), ("ex", "ices"), ("ix", "ices"), ("a", "ae")],
+    *[("f", "ves"), ("fe", "ves"), ("z", "zzes"), ("man", "men"), ("child", "children")],
+    *[("person", "people"), ("ouse", "ice"), ("foot", "feet"), ("tooth", "teeth"), ("ma", "mata")],
+]
+_WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)*")
+_CONTRACTION = re.compile(r"'(s|re|ve|ll|d|m)$|n't$")
+_HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
+_AVOID = re.compile(r"[\s>*_+-]*avoid[\s*_]*:(.*)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Term:
+    name: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Phrase:
+    """Words that name `term`, or that are refused in its favour."""
+
+    words: tuple[str, ...]
+    term: Term
+    refused: bool
+
+
+@dataclass
+class Glossary:
+    terms: list[Term] = field(default_factory=list)
+    phrases: list[Phrase] = field(default_factory=list)
+    everyday: set[str] = field(default_factory=set)
+
+
+def words_of(text: str) -> list[str]:
+    """Lower-case words, without possessives and contractions."""
+    text = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
+    text = text.replace("can't", "can").replace("won't", "will")
+    return [_CONTRACTION.sub("", word) or word for word in _WORD.findall(text)]
+
+
+def parse_glossary(text: str) -> Glossary:
+    glossary = Glossary()
+    term, everyday, fenced, wrapped = None, False, False, False
+    text = re.sub(r"<!--.*?(-->|\Z)", lambda found: "\n" * found[0].count("\n"), text, flags=re.S)
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.lstrip().startswith(("```", "~~~")):
+            fenced = not fenced
+        elif not fenced and (heading := _HEADING.match(line)):
+            level, title = len(heading[1]), heading[2].strip(" \t#*_`:")
+            wrapped = False
+            if level < 3:
+                term, everyday = None, words_of(title) == ["everyday", "words"]
+            elif level == 3 and not everyday and words_of(title):
+                term = Term(title, number)
+                glossary.terms.append(term)
+                # "Digital object identifier (DOI)" gives the term two names.
+                glossary.phrases += _phrases(re.split(r"[()]| / ", title), term, refused=False)
+        elif everyday:
+            glossary.everyday.update(words_of(line))
+        elif term and not fenced and ((avoid := _AVOID.match(line)) or wrapped):
+            listed = re.sub(r"\([^()]*\)", "", avoid[1] if avoid else line).strip(" \t*_")
+            synonyms = re.split(r"[,;/]|\bor\b", re.split(r"\. | [-\u2013\u2014] ", listed)[0])
+            glossary.phrases += _phrases(synonyms, term, refused=True)
+            # The list goes on after a comma, or as bullets under a bare "Avoid:".
+            bullet = line.lstrip().startswith(("- ", "* ")) and not avoid
+            wrapped = listed.endswith(",") or bullet or bool(avoid and not listed)
+    return glossary
+
+
+def _phrases(texts: list[str], term: Term, *, refused: bool) -> list[Phrase]:
+    return [Phrase(tuple(words), term, refused) for text in texts if (words := words_of(text))]
+
+
+def _numbers(word: str) -> set[str]:
+    """`word`, and what its plural or singular might be."""
+    forms = {word}
+    for pair in _ENDINGS:
+        for old, new in (pair, pair[::-1]):
+            if word.endswith(old) and len(form := word.removesuffix(old) + new) > 2:
+                forms.add(form)
+    return forms
+
+
+def _tenses(word: str) -> set[str]:
+    stems = (word, word.removesuffix("e"), word + word[-1], word.removesuffix("y") + "i")
+    return {stem + ending for stem in stems for ending in ("ed", "ing")}
+
+
+class Vocabulary:
+    def __init__(self, glossary: Glossary) -> None:
+        self._grammar = set(_GRAMMAR.split())
+        self._plain = set(self._grammar)
+        for word in glossary.everyday:
+            self._plain |= _numbers(word) | _tenses(word)
+        self._starting: dict[str, list[tuple[Phrase, list[set[str]]]]] = defaultdict(list)
+        for phrase in glossary.phrases:
+            forms = [
+                _numbers(word) - self._grammar
+                | {word}
+                | (set() if phrase.refused else _tenses(word))
+                for word in phrase.words
+            ]
+            for first in forms[0]:
+                self._starting[first].append((phrase, forms))
+
+    def read(self, text: str) -> Iterator[tuple[str, Phrase | None]]:
+        """Each glossary phrase in `text`, and with None each word that the glossary lacks."""
+        words = words_of(text)
+        at = 0
+        while at < len(words):
+            # The longest phrase wins, then one spelt exactly so, then a term over a synonym.
+            fits = [
+                (len(forms), phrase.words == tuple(here), not phrase.refused, -order, phrase)
+                for order, (phrase, forms) in enumerate(self._starting.get(words[at], ()))
+                if len(here := words[at : at + len(forms)]) == len(forms)
+                and all(word in form for word, form in zip(here, forms, strict=True))
+            ]
+            length, *_, phrase = max(fits) if fits else (1, None)
+            if phrase or not (words[at] in self._plain or re.search(r"\d", words[at])):
+                yield " ".join(words[at : at + length]), phrase
+            at += length
