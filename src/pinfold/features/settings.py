@@ -14,7 +14,9 @@ from pinfold.core.settings import StrPath, convert, find_settings
 
 
 class _Section(msgspec.Struct, forbid_unknown_fields=True):
-    paths: Annotated[list[str], msgspec.Meta(min_length=1)] = msgspec.field(default_factory=lambda: ["features"])
+    paths: Annotated[list[str], msgspec.Meta(min_length=1)] = msgspec.field(
+        default_factory=lambda: ["features"]
+    )
     steps: list[str] | None = None
     glossary: str = "GLOSSARY.md"
     forbid_imports: list[str] = []
@@ -62,7 +64,7 @@ def load_settings(start: StrPath) -> Settings:
     file, table = find_settings(start)
     if file is None or "features" not in table:
         raise BadInput(
-            'No features are configured. Add [tool.pinfold.features] with paths = msgspec.field(default_factory=lambda: ["features"])
+            'No features are configured. Add [tool.pinfold.features] with paths = ["features"] '
             "to pyproject.toml.",
             code="bad_settings",
         )

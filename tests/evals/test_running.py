@@ -1,0 +1,173 @@
+import asyncio
+import os
+import signal
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from pinfold.core.errors import BadInput
+from pinfold.evals import Case, Outcome, evaluate, evaluate_async
+
+YES = Outcome({"verdict": "yes"})
+CASES = [Case(f"c{n}", "plain", n, {"verdict": "yes"}) for n in range(12)]
+
+
+@pytest.mark.parametrize("kind", ["threads", "async", "executor"])
+def test_exactly_the_allowed_number_run_at_once(kind):
+    running, peaks, progress = set(), [], []
+    together, together_async = threading.Barrier(4, timeout=60), asyncio.Barrier(4)
+
+    def task(case):
+        running.add(case.id)
+        together.wait()
+        peaks.append(len(running))
+        together.wait()
+        running.remove(case.id)
+        return YES
+
+    async def task_async(case):
+        running.add(case.id)
+        await together_async.wait()
+        peaks.append(len(running))
+        running.remove(case.id)
+        return YES
+
+    with ThreadPoolExecutor(12) as pool:
+        evaluate(
+            CASES,
+            task_async if kind == "async" else task,
+            concurrency=4,
+            executor=pool if kind == "executor" else None,
+            progress=lambda *count: progress.append(count),
+        ).assert_passed()
+    assert max(peaks) == 4
+    assert progress == [(n + 1, 12) for n in range(12)]
+
+
+def test_a_case_that_hangs_counts_against_the_score():
+    release = threading.Event()
+
+    async def stubborn(case):
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            return YES
+
+    for task in (stubborn, lambda case: release.wait() and YES, lambda case: stubborn(case)):
+        report = evaluate(CASES[:2], task, timeout=0.01)
+        assert report.stages["verdict"].confusion == {"yes": {"(timed out)": 2}}
+    release.set()
+    evaluate(CASES, lambda case: YES, timeout=60).assert_passed()
+
+
+def test_an_async_task_can_stay_on_the_callers_loop():
+    async def main():
+        loop = asyncio.get_running_loop()
+
+        async def task(case):
+            assert asyncio.get_running_loop() is loop
+            if case.input == 0:
+                raise asyncio.CancelledError
+            return YES
+
+        with pytest.raises(BadInput, match="evaluate_async"):
+            evaluate(CASES, task)
+        return await evaluate_async(CASES, task, concurrency=3)
+
+    stage = asyncio.run(main()).stages["verdict"]
+    assert (stage.exact, stage.errors) == (11, 1)
+
+
+class Payer:
+    """A task that is interrupted once, at case 5."""
+
+    def __init__(self):
+        self.paid, self.armed = [], True
+
+    def sync(self, case):
+        if case.input == 5 and self.armed:
+            self.armed = False
+            raise KeyboardInterrupt
+        self.paid.append(case.input)
+        return Outcome({"verdict": "yes"}, ["a leak, found early"] * (case.input == 0))
+
+    async def later(self, case):
+        await asyncio.sleep(0)
+        return self.sync(case)
+
+
+@pytest.mark.parametrize("kind", ["inline", "threads", "async", "executor"])
+def test_an_interrupted_run_resumes_without_paying_twice(kind):
+    payer = Payer()
+    task = payer.later if kind == "async" else payer.sync
+    with ThreadPoolExecutor(2) as pool:
+        options = {"executor": pool} if kind == "executor" else {}
+        options["concurrency"] = 1 if kind == "inline" else 3
+        with pytest.raises(KeyboardInterrupt):
+            evaluate(CASES, task, **options)
+        report = evaluate(CASES, task, **options)
+        assert sorted(payer.paid) == list(range(12))
+        assert report.run.resumed >= 3
+        assert [one.case for one in report.critical] == ["c0"]
+        assert evaluate(CASES, task, **options).run.resumed == 0  # a finished run is not a cache
+
+
+@pytest.mark.parametrize("change", ["code", "prompt", "model", "mode", "case", "refused"])
+def test_answers_are_not_kept_across_a_change(change, monkeypatch):
+    payer, dataset, options = Payer(), CASES, {}
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(CASES, payer.sync)
+    if change in ("code", "prompt"):
+        Path("app.py" if change == "code" else "prompt.txt").write_text("new")
+    elif change == "mode":
+        monkeypatch.setattr(sys, "argv", ["pytest", "--model-mode", "live"])
+    elif change == "case":
+        dataset = [Case(one.id, "plain", one.input + 100, one.expected) for one in CASES]
+    else:
+        options = {"model": "other"} if change == "model" else {"resume": False}
+    assert evaluate(dataset, payer.sync, **options).run.resumed == 0
+
+
+def test_a_killed_process_resumes(project):
+    script = """
+        import os, sys
+        from pinfold.evals import *
+        def task(case):
+            if case.input == int(sys.argv[1]):
+                os.kill(os.getpid(), 9)
+            with open("calls.log", "a") as log:
+                print(case.input, file=log)
+            return Outcome({"v": 1})
+        evaluate([Case(str(n), "x", n, {"v": 1}) for n in range(6)], task).assert_passed()
+        """
+    project.write({"run.py": script}).commit()
+    assert project.run(sys.executable, "run.py", 4).returncode == -signal.SIGKILL
+    [journal] = project.root.glob(".git/pinfold/evals/*")
+    journal.write_bytes(journal.read_bytes() + b'\n["cut sho')
+    assert "4 answer(s) kept" in project.run(sys.executable, "run.py", -1).stdout
+    assert (project.root / "calls.log").read_text().split() == list("012345")
+
+
+def test_a_dask_cluster_runs_the_cases():
+    from distributed import Client
+
+    def task(case):
+        if not case.input:
+            raise ValueError("on the worker")
+        return Outcome({"verdict": "yes"}, output=os.getpid())
+
+    options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
+    with Client(host="127.0.0.1", **options) as client:
+        report = evaluate(CASES, task, executor=client.get_executor(), repeats=2)
+    stage = report.stages["verdict"]
+    assert (stage.exact, stage.errors) == (11, 1)
+    assert int(report.cases[1].attempts[0].output) != os.getpid()
+
+
+def test_a_broken_executor_counts_against_the_score():
+    with ThreadPoolExecutor() as pool:
+        pass
+    assert evaluate(CASES, lambda case: YES, executor=pool).stages["verdict"].errors == 12
