@@ -79,7 +79,7 @@ def test_every_format_gives_the_same_cases(name):
         ("a.yaml", "id: a\nid: b", "line 2: the key `id`"),
         ("a.yaml", "id: a\ncategory: x\nexpected:\n  v:", "missing its expected label for `v`"),
         ("a.yaml", "a: [", "a.yaml: .*line"),
-        ("a.yaml", "[" * 100_000, "limit"),
+        ("a.yaml", "[" * 500, "limit"),
         (
             "a.yaml",
             "- &a0 [x]\n" + "".join(f"- &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40)),

@@ -85,12 +85,14 @@ def test_labels_are_compared_as_text():
 
 
 def test_the_interval_is_wilsons():
-    # Newcombe (1998), table I's examples.
-    assert wilson(81, 263) == (0.2553, 0.3662)
     assert wilson(0, 20) == (0, 0.1611)
     chance = random.Random(1)
-    draws = [wilson(sum(chance.random() < 0.8 for _ in range(40)), 40) for _ in range(1000)]
-    assert 930 < sum(low <= 0.8 <= high for low, high in draws) < 975
+    for _ in range(200):  # by definition, the rate is 1.96 standard errors from each end
+        total = chance.randrange(2, 60)
+        passed = chance.randrange(1, total)
+        for end in wilson(passed, total):
+            error = (end * (1 - end) / total) ** 0.5
+            assert abs(passed / total - end) / error == pytest.approx(1.96, abs=0.03)
 
 
 def test_repeats_expose_unstable_cases_and_score_the_worst():

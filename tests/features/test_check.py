@@ -123,11 +123,11 @@ def test_steps_may_not_import_the_application(findings):
         "conftest.py": "import app",
         "features/conftest.py": "import pinfold.features\nfrom app import db",
         "features/steps.py": "import apple, helper\ndef f():\n  __import__('app.db')",
-        "helper.py": "\nfrom src.app import db",
+        "helper.py": "from src.app import db",
     }
     assert findings(files) == []
     found = findings(files, 'forbid_imports = ["app"]')
-    places = ["features/conftest.py:2", "features/steps.py:3", "helper.py:2"]
+    places = ["features/conftest.py:2", "features/steps.py:3", "helper.py:1"]
     assert [one.split(": ")[0] for one in found] == places
     assert "(reached from features/steps.py:1)" in found[2]
 

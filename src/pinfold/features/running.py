@@ -23,7 +23,6 @@ class ScenarioItem(pytest.Function):
     _failed: Step | None = None
 
     def runtest(self) -> None:
-        __tracebackhide__ = True
         for source in self.sources:  # a new definition there may make one of our steps ambiguous
             sys.audit("pinfold.depends", source)
         if self.problem:
@@ -86,7 +85,6 @@ async def _awaited(result: Awaitable[object]) -> object:
 
 
 def _refuse_unchecked(result: object, step: Step) -> None:
-    __tracebackhide__ = True
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         pytest.fail("The step returned a generator, whose body never ran.", pytrace=False)
     if result is False and step.kind == "then":
