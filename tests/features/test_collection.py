@@ -8,6 +8,7 @@ from pinfold.features.parsing import Unparsable, parse_feature
 
 PUBLIC = Path(__file__).parents[3] / "shared/public-files/gherkin"
 IMPORTS = "import pytest\nfrom pinfold.features import given, when, then, step, parameter_type\n"
+LOOP_SCOPE = "asyncio_default_fixture_loop_scope=function"
 ANYTHING = IMPORTS + "@step('{}')\ndef _(text): pass\n"
 
 
@@ -199,7 +200,7 @@ given("a db")(lambda db: None)
     assert "b.feature::two[y]" in result.stdout.str()
 
 
-@pytest.mark.parametrize("plugin", [[], ["-p", "pytest_asyncio.plugin"]])
+@pytest.mark.parametrize("plugin", [[], ["-p", "pytest_asyncio.plugin", "-o", LOOP_SCOPE]])
 def test_async_steps_share_a_loop_and_a_context(suite, plugin):
     fixture = "import pytest_asyncio\n@pytest_asyncio.fixture\nasync def loops(): return [now()]"
     pytester = suite(

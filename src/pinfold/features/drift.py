@@ -15,7 +15,14 @@ from pinfold.features.settings import Settings
 
 FOLDER = "--pinfold-drift-folder"
 Verdict = Literal[
-    "drift", "outage", "failing_in_both", "replay_only", "unrelated", "not_run", "steady", "no_model"
+    "drift",
+    "outage",
+    "failing_in_both",
+    "replay_only",
+    "unrelated",
+    "not_run",
+    "steady",
+    "no_model",
 ]
 
 

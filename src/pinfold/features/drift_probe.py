@@ -71,7 +71,9 @@ def _call(request: Request) -> Call:
     reply = request.reply
     if isinstance(reply, Failure):
         said = f"HTTP {reply.status}: {reply.message}"
-        lost = request.outcome == "unexpected" or reply.status in _UNAVAILABLE or reply.status >= 500
+        lost = (
+            request.outcome == "unexpected" or reply.status in _UNAVAILABLE or reply.status >= 500
+        )
     elif reply is None:
         said, lost = "(no reply)", request.outcome != "complete" or request.api != "embeddings"
     else:
@@ -79,7 +81,7 @@ def _call(request: Request) -> Call:
         said, lost = "\n".join(filter(None, [reply.text, reply.refusal, *tools])), False
     asked = request.messages[-1].text if request.messages else ""
     # Only what went to the provider, or was meant to, is live. A rule answers in both modes.
-    live = request.forwarded or request.outcome == "unexpected"
+    live = getattr(request, "forwarded", True) or request.outcome == "unexpected"
     key = hashlib.sha256(request.text.encode(errors="replace")).hexdigest()
     return Call(key, _text(asked), _text(said), live, live and lost)
 

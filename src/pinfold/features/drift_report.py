@@ -36,7 +36,9 @@ def conclude(scenarios: list[Compared]) -> object:
     line = ", ".join(f"{count} {verdict.replace('_', ' ')}" for verdict, count in counts.items())
     data = {"counts": dict(counts), "scenarios": scenarios}
     if counts.keys() & _FAILING:
-        raise CheckFailed(f"Scenarios: {line}.", code="drift" if counts["drift"] else None, data=data)
+        raise CheckFailed(
+            f"Scenarios: {line}.", code="drift" if counts["drift"] else None, data=data
+        )
     if counts["outage"]:
         raise Incomplete(f"Scenarios: {line}. Run it again later.", code="outage", data=data)
     if not counts["steady"]:

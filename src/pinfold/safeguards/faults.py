@@ -162,7 +162,7 @@ def _names(names: Collection[object]) -> list[str]:
     for name in names:
         if not isinstance(name, str):
             raise BadInput(f"Checks and outcomes are named by text, not by {name!r}.")
-    return [str.__str__(name) for name in names]  # type: ignore[arg-type]  # an enum's value
+    return [str.__str__(name) for name in names]  # an enum's value
 
 
 def _listed(names: Collection[str]) -> str:
