@@ -200,6 +200,18 @@ def test_broken_result_fails(app, endpoint, fault, message):
         endpoint.check_call("add", {"a": 1, "b": 2})
 
 
+def test_changed_schema_fails_its_golden(app, lean_pytester):
+    lean_pytester.makepyfile(f"""
+        def test_tools(mcp_endpoint, golden):
+            mcp_endpoint({app.url!r}).check_tools({CURATED!r}, golden)
+    """)
+    lean_pytester.runpytest("--golden-update").assert_outcomes(passed=1)
+    app.after = on("tools/list", lambda result: result["tools"].reverse())
+    lean_pytester.runpytest().assert_outcomes(passed=1)
+    app.after = on("tools/list", lambda r: r["tools"][0]["inputSchema"]["required"].append("c"))
+    lean_pytester.runpytest().stdout.fnmatch_lines(['E*+*"c"', "*1 failed*"])
+
+
 def test_unknown_tool_is_no_failing_tool(endpoint):
     with pytest.raises(AssertionError, match="not in tools/list"):
         endpoint.check_call("absent", is_error=True)
@@ -245,6 +257,12 @@ def test_token_that_the_server_quotes_is_not_shown(app, mcp_endpoint):
     app.after = refuse
     with pytest.raises(AssertionError, match=r"HTTP 401.*bad token") as failure:
         mcp_endpoint(app.url, headers={"Authorization": f"Bearer {TOKEN}"}).check_handshake()
+    assert TOKEN not in str(failure.getrepr(showlocals=True, funcargs=True))
+
+
+def test_token_with_a_line_end_is_refused_unshown(app, mcp_endpoint):
+    with pytest.raises(BadInput, match=r"`authorization` .* line end") as failure:
+        mcp_endpoint(app.url, headers={"Authorization": f"Bearer {TOKEN}\n"})
     assert TOKEN not in str(failure.getrepr(showlocals=True, funcargs=True))
 
 

@@ -154,6 +154,16 @@ def test_sync_stream_without_cancel_is_closed(loop, observe, scripted_model):
     assert scripted_model.requests[-1].disconnected
 
 
+def test_loop_that_holds_text_back_cannot_be_left_mid_stream(loop, observe, monkeypatch):
+    class Buffered(loop):
+        def stream(self, turn):
+            yield "Thinking. "
+            yield "".join(super().stream(turn))
+
+    monkeypatch.setattr("pinfold.agents.metering.scenarios.GRACE", 5)
+    assert "no text before" in observe("cancelled_mid_stream", Buffered()).unsupported
+
+
 def test_overwritten_row_is_not_a_new_one(loop, observe):
     app = loop()
     app.rows.append(add([]))

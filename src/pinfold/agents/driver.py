@@ -8,7 +8,7 @@ import contextvars
 import inspect
 import threading
 from collections.abc import AsyncIterable, Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager
 from typing import Any
 
@@ -22,7 +22,7 @@ GRACE = 300
 
 
 class Run:
-    """One turn under way. With `cancel_at`, the user leaves on seeing that text."""
+    """One turn under way. With `held_after`, the reply stalls after that text and the user leaves."""
 
     def __init__(
         self,
@@ -31,17 +31,22 @@ class Run:
         loop: asyncio.AbstractEventLoop,
         *,
         stream: bool,
-        cancel_at: str | None = None,
+        held_after: str = "",
     ) -> None:
         self.turn = turn
         self.text = ""
         self.error: BaseException | None = None
-        self.cancelled = self.done = False
-        self._adapter, self._loop, self._cancel_at = adapter, loop, cancel_at
+        self.cancelled = False
+        self._ended = threading.Event()
+        self._adapter, self._loop, self._held_after = adapter, loop, held_after
         self._method = adapter.stream if stream else adapter.run
         self._task: asyncio.Task[Any] | None = None
-        self._stopping: Future[Any] | None = None
+        self._leaving: asyncio.Task[None] | None = None
         self._defect: BaseException | None = None
+
+    @property
+    def done(self) -> bool:
+        return self._ended.is_set()
 
     def start(self) -> None:
         if inspect.iscoroutinefunction(self._method) or inspect.isasyncgenfunction(self._method):
@@ -54,7 +59,7 @@ class Run:
         self.cancelled = True
         if defines(self._adapter, "cancel"):
             if self._task or inspect.iscoroutinefunction(self._adapter.cancel):
-                self._stopping = asyncio.run_coroutine_threadsafe(self._ask_async(), self._loop)
+                asyncio.run_coroutine_threadsafe(self._ask_async(), self._loop)
             else:
                 _thread(self._ask).join(GRACE * POLL)
         elif self._task is None:
@@ -66,10 +71,12 @@ class Run:
 
     def finish(self) -> None:
         """Wait for the end. What the loop raised is kept; what is wrong with the adapter is not."""
-        if not Wait(lambda: self.done, int(self._adapter.timeout / POLL)).block():
+        if not self._ended.wait(self._adapter.timeout):
             raise AssertionError(f"The turn did not end within {self._adapter.timeout:g} s.")
-        for error in (self._defect, *causes(self.error)):
-            if isinstance(error, Unsupported) or (error is not None and error is self._defect):
+        if self._defect is not None:
+            raise self._defect
+        for error in _causes(self.error):
+            if isinstance(error, Unsupported):
                 raise error
 
     def _ask(self) -> Any:
@@ -94,7 +101,7 @@ class Run:
             self._consume(output)
         except BaseException as error:
             self.error = error
-        self.done = True
+        self._ended.set()
 
     def _consume(self, output: Any) -> None:
         for chunk in output if isinstance(output, Iterator) else [output]:
@@ -116,13 +123,20 @@ class Run:
                 output = await output
             if isinstance(output, AsyncIterable):
                 async for chunk in output:
-                    if self._take(chunk):
-                        self.cancel()
+                    if self._take(chunk) and self._leaving is None:
+                        self._leaving = self._loop.create_task(self._leave())
             else:
                 self._consume(output)
         except BaseException as error:
             self.error = error
-        self.done = True
+        self._ended.set()
+
+    async def _leave(self) -> None:
+        # A task is cancelled once its stream has stalled. Among arriving chunks the outcome is a
+        # race: Python 3.11's `wait_for`, for one, drops a cancellation that meets a result.
+        if not defines(self._adapter, "cancel"):
+            await Wait(lambda: self._held_after in self.text, GRACE).pause()
+        self.cancel()
 
     def _take(self, chunk: object) -> bool:
         """Add to what the user has seen, and say whether the user now leaves."""
@@ -132,10 +146,11 @@ class Run:
             )
             return False
         self.text += chunk
-        return self._cancel_at is not None and not self.cancelled and self._cancel_at in self.text
+        first_word = self._held_after.partition(" ")[0]
+        return bool(first_word) and first_word in self.text and not self.cancelled
 
 
-def causes(error: BaseException | None) -> Iterator[BaseException]:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     """The error, and each that its traceback would show."""
     pending, seen = [error], set()
     while pending:
@@ -152,8 +167,7 @@ def settle(loop: asyncio.AbstractEventLoop) -> None:
     async def idle() -> None:
         await Wait(lambda: len(asyncio.all_tasks()) <= 2, GRACE * 3).pause()  # we, and the keeper
 
-    waiting = asyncio.run_coroutine_threadsafe(idle(), loop)
-    Wait(waiting.done, GRACE * 30).block()
+    wait([asyncio.run_coroutine_threadsafe(idle(), loop)], timeout=10)
 
 
 @contextmanager

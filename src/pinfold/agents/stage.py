@@ -95,12 +95,12 @@ class Stage:
         tools: Sequence[Tool],
         *,
         tenant: str = "acme",
-        cancel_at: str | None = None,
+        held_after: str = "",
     ) -> Played:
         marker = f"pinfold-turn-{next(_serial)}"
         prompt, context = f"Check the records ({marker}).", {"request": f"request-of-{tenant}"}
         turn = Turn(prompt, tools, tenant, context, self.adapter.max_rounds, self.model.url)
-        run = Run(self.adapter, turn, self._loop, stream=self.stream, cancel_at=cancel_at)
+        run = Run(self.adapter, turn, self._loop, stream=self.stream, held_after=held_after)
         self.turns.append(played := Played(run))
 
         def answer(request: Request) -> Reply | Failure:

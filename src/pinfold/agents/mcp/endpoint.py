@@ -1,6 +1,5 @@
 """The server contract: what an MCP endpoint exposes, checked on the wire in every protocol."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,12 +12,11 @@ from pinfold.agents.mcp.protocols import MCP_PROTOCOLS, STATELESS, known
 from pinfold.core.errors import BadInput, missing_extra
 
 if TYPE_CHECKING:
-    from pinfold.agents.mcp.wire import Answer, Conversation, Json
+    from pinfold.agents.mcp.wire import Conversation, Json
     from pinfold.golden import Golden
 
 __tracebackhide__ = True
 
-MAX_PAGES = 1000
 _INVENTED = "pinfold_invented_name"
 _SAYS_UNKNOWN = re.compile(rf"unknown tool|no such tool|tool\W+({_INVENTED}\W+)?(is )?not found")
 
@@ -49,6 +47,12 @@ class McpEndpoint:
         versions = [known(protocol) for protocol in protocols]
         if not callable(target) and not str(target).startswith(("http://", "https://")):
             raise BadInput("An MCP endpoint is an http(s) URL or an ASGI application.")
+        sent = Headers((headers or {}).items())
+        for name, value in sent.items():
+            if not (isinstance(value, str) and re.fullmatch(r"[!-~]([ -~]*[!-~])?", value)):
+                raise BadInput(
+                    f"The header `{name}` must be ASCII, with no blank or line end around."
+                )
         self._open = ExitStack()
         self.url = str(target)
         if callable(target):
@@ -59,7 +63,6 @@ class McpEndpoint:
         secure = self.url.startswith("https:")
         http = httpx2.Client(timeout=timeout, trust_env=remote, verify=secure or remote)
         self._open.enter_context(http)
-        sent = Headers((headers or {}).items())
         self._new = partial(wire.Conversation, http, self.url, sent, timeout=timeout)
         self._protocols = versions
         self._talks: dict[str, Conversation] = {}
@@ -95,7 +98,7 @@ class McpEndpoint:
         if isinstance(curated, str):
             raise BadInput(f"`curated` is a list of tool names: [{curated!r}].")
         wanted = set(curated)
-        listings = {talk: _list_tools(talk) for talk in self._conversations()}
+        listings = {talk: talk.list_tools() for talk in self._conversations()}
         for talk, tools in listings.items():
             listed = Counter(tool["name"] for tool in tools)
             faults = {
@@ -120,10 +123,10 @@ class McpEndpoint:
         results = {}
         for talk in self._conversations():
             # An unknown tool answers with `isError` too.
-            listed = next((each for each in _list_tools(talk) if each["name"] == tool), None)
+            listed = next((each for each in talk.list_tools() if each["name"] == tool), None)
             if listed is None:
                 raise talk.failure(f"`{tool}` is not in tools/list.")
-            answer = _call(talk, tool, arguments, listed["inputSchema"])
+            answer = talk.call(tool, arguments, listed["inputSchema"])
             result = results[talk.protocol] = talk.result("tools/call", answer)
             if result.get("isError", False) is not is_error:
                 raise talk.failure(f"`{tool}` should {'fail' if is_error else 'succeed'}: {answer}")
@@ -154,10 +157,10 @@ class McpEndpoint:
         if refusal is not None and not refusal.strip():
             raise BadInput("`refusal` is empty, so every answer would match it.")
         for talk in self._conversations():
-            if any(each["name"] == tool for each in _list_tools(talk)):
+            if any(each["name"] == tool for each in talk.list_tools()):
                 raise talk.failure(f"`{tool}` is in tools/list.")
-            control = _call(talk, _INVENTED, arguments)
-            answer = _call(talk, tool, arguments)
+            control = talk.call(_INVENTED, arguments)
+            answer = talk.call(tool, arguments)
             message = answer.message or {}
             result = message.get("result")
             if ran is not None and ran():
@@ -165,12 +168,12 @@ class McpEndpoint:
             if isinstance(result, dict) and not result.get("isError"):
                 raise talk.failure(f"`{tool}` is not listed, but it can be called: {answer}")
             if refusal is not None:
-                if refusal not in answer.text and refusal not in _gist(answer):
+                if refusal not in answer.text and refusal not in answer.gist:
                     raise talk.failure(f"`{tool}` was not refused with {refusal!r}: {answer}")
                 continue
             # The invented name occurs nowhere by chance, so it is the one to replace.
-            gist = _gist(control)
-            if _gist(answer) != gist.replace(_INVENTED, tool):
+            gist = control.gist
+            if answer.gist != gist.replace(_INVENTED, tool):
                 raise talk.failure(
                     f"`{tool}` is not listed, but the server knows it: it may have run and failed."
                     f"\n  `{tool}`: {answer}\n  an invented name: {control}"
@@ -214,36 +217,3 @@ class McpEndpoint:
             if ended.status >= 300:
                 raise talk.failure(f"DELETE did not end the session: {ended}")
             expect(404, own, "the id of an ended session")
-
-
-def _list_tools(talk: "Conversation") -> "list[Json]":
-    tools: list[Json] = []
-    params: Json = {}
-    for _ in range(MAX_PAGES):
-        page = talk.result("tools/list", talk.ask("tools/list", params))
-        tools += page["tools"]
-        cursor = page.get("nextCursor")
-        if cursor is None:  # an empty string is a cursor like any other
-            return tools
-        if cursor == params.get("cursor"):
-            raise talk.failure(f"tools/list never ends: the cursor {cursor!r} leads to itself.")
-        params = {"cursor": cursor}
-    raise talk.failure(f"tools/list has not ended after {MAX_PAGES} pages.")
-
-
-def _call(
-    talk: "Conversation",
-    tool: str,
-    arguments: Mapping[str, Any] | None,
-    schema: "Json | None" = None,
-) -> "Answer":
-    return talk.ask("tools/call", {"name": tool, "arguments": dict(arguments or {})}, schema)
-
-
-def _gist(answer: "Answer") -> str:
-    """An answer without what differs from call to call."""
-    message = answer.message or {}
-    body = message.get("error") or message.get("result") or answer.text
-    if isinstance(body, dict):
-        body = body | {"_meta": None}
-    return f"{answer.status} {json.dumps(body, ensure_ascii=False)}"

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any
@@ -19,6 +19,7 @@ from pinfold.agents.mcp.protocols import SESSION, STATELESS, VERSION
 __tracebackhide__ = True
 
 MAX_ANSWER = 32 * 2**20
+MAX_PAGES = 1000
 _CLIENT = {"name": "pinfold", "version": "1"}
 Json = dict[str, Any]
 
@@ -29,6 +30,15 @@ class Answer:
     session: str | None
     message: Json | None
     text: str
+
+    @property
+    def gist(self) -> str:
+        """The answer without what differs from call to call."""
+        message = self.message or {}
+        body = message.get("error") or message.get("result") or self.text
+        if isinstance(body, dict):
+            body = body | {"_meta": None}
+        return f"{self.status} {json.dumps(body, ensure_ascii=False)}"
 
     def __str__(self) -> str:
         return f"HTTP {self.status} {self.text}".strip()
@@ -66,6 +76,25 @@ class Conversation:
             answer = self.send("POST", {"jsonrpc": "2.0", "method": "notifications/initialized"})
             if answer.status != 202:
                 raise self.failure(f"notifications/initialized must answer 202, not {answer}")
+
+    def list_tools(self) -> list[Json]:
+        tools: list[Json] = []
+        params: Json = {}
+        for _ in range(MAX_PAGES):
+            page = self.result("tools/list", self.ask("tools/list", params))
+            tools += page["tools"]
+            cursor = page.get("nextCursor")
+            if cursor is None:  # an empty string is a cursor like any other
+                return tools
+            if cursor == params.get("cursor"):
+                raise self.failure(f"tools/list never ends: the cursor {cursor!r} leads to itself.")
+            params = {"cursor": cursor}
+        raise self.failure(f"tools/list has not ended after {MAX_PAGES} pages.")
+
+    def call(
+        self, tool: str, arguments: Mapping[str, Any] | None, schema: Json | None = None
+    ) -> Answer:
+        return self.ask("tools/call", {"name": tool, "arguments": dict(arguments or {})}, schema)
 
     def ask(self, method: str, params: Json, schema: Json | None = None) -> Answer:
         routing = {}

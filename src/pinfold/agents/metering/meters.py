@@ -156,10 +156,3 @@ def same(first: Reading, second: Reading) -> bool:
         for one, other in zip(ordered(first), ordered(second), strict=True)
         for field in one
     )
-
-
-def describe(reading: Reading) -> str:
-    def entry(counts: Entry) -> str:
-        return " ".join(f"{k}={'absent' if v is None else v}" for k, v in counts.items())
-
-    return " | ".join(map(entry, reading)) or "no row"

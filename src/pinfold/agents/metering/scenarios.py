@@ -9,7 +9,7 @@ import pytest
 from pinfold.agents.adapter import Adapter, Unsupported, Wait
 from pinfold.agents.driver import GRACE
 from pinfold.agents.metering.diagnosis import Bill, causes, is_right, right_answers
-from pinfold.agents.metering.meters import Meter, Reading, describe
+from pinfold.agents.metering.meters import Entry, Meter, Reading
 from pinfold.agents.observation import Observation
 from pinfold.agents.stage import ANSWER, Case, Played, Script, Stage, lookup, parametrize
 from pinfold.core.errors import BadInput
@@ -64,7 +64,8 @@ def _retried(stage: Stage) -> Played:
 
 def _cancelled_mid_stream(usages: Sequence[Usage], stage: Stage) -> Played:
     hold = Hold(at=4)
-    played = stage.start(_rounds(*usages, hold=hold), [stage.tool()], cancel_at=ANSWER.split()[0])
+    begun = " ".join(ANSWER.split()[: hold.at])
+    played = stage.start(_rounds(*usages, hold=hold), [stage.tool()], held_after=begun)
     run = played.run
     Wait(lambda: hold.reached.is_set() or run.done, 100 * GRACE).block()
     left = Wait(lambda: run.cancelled or run.done, 10 * GRACE).block()
@@ -117,25 +118,34 @@ class MeteringScenario(Case):
 
 
 def _judge(added: dict[Meter, Reading], bill: Bill) -> Observation:
+    wrong = {m: causes(m, got, bill) for m, got in added.items() if not is_right(m, got, bill)}
+    # One meter's numbers may settle what another's leave open.
+    certain = {found[0] for found in wrong.values() if len(found) == 1}
     verdicts, problems = [], []
-    for meter, got in added.items():
-        if not is_right(meter, got, bill):
-            cause = ", or ".join(causes(meter, got, bill)) or "the numbers show no known cause"
-            right = dict.fromkeys(describe(meter.shows([one])) for one in right_answers(bill))
-            verdicts.append(f"{meter.name}: {cause}")
-            expected = "\n      or: ".join(right)
-            problems.append(f"{meter.name}\nexpected: {expected}\n counted: {describe(got)}")
-    summary = "; ".join(verdicts) + "." if verdicts else "Every meter agrees with the ledger."
-    if not verdicts and not all(is_right(m, got, Bill(bill.charges)) for m, got in added.items()):
+    for meter, found in wrong.items():
+        cause = ", or ".join([each for each in found if each in certain] or found)
+        verdicts.append(f"{meter.name}: {cause or 'the numbers show no known cause'}")
+        right = dict.fromkeys(_describe(meter.shows([one])) for one in right_answers(bill))
+        expected = "\n      or: ".join(right)
+        problems.append(f"{meter.name}\nexpected: {expected}\n counted: {_describe(added[meter])}")
+    if verdicts:
+        summary = "; ".join(verdicts) + "."
+    elif all(is_right(meter, got, Bill(bill.charges)) for meter, got in added.items()):
+        summary = "Every meter agrees with the ledger."
+    else:
         summary = "Every meter has what was reported before the stream was left."
-    shown = {
-        meter.name: [
-            {k: str(v) if isinstance(v, Decimal) else v for k, v in e.items()} for e in got
-        ]
-        for meter, got in added.items()
-    }
+    shown = {meter.name: list(map(_plain, got)) for meter, got in added.items()}
     facts = {"model_calls": len(bill.charges), "ledger": bill.total, "meters": shown}
     return Observation(summary, facts, problems)
+
+
+def _plain(entry: Entry) -> dict[str, object]:
+    return {name: str(n) if isinstance(n, Decimal) else n for name, n in entry.items()}
+
+
+def _describe(reading: Reading) -> str:
+    rows = [[f"{k}={'absent' if n is None else n}" for k, n in row.items()] for row in reading]
+    return "\n     and: ".join(map(" ".join, rows)) or "no row"
 
 
 METERING_SCENARIOS = tuple(
