@@ -1,0 +1,1 @@
+"""A help desk whose agents answer questions about tickets, for many tenants."""
