@@ -22,7 +22,7 @@ GRACE = 300
 
 
 class Run:
-    """One turn under way. With `held_after`, the reply stalls after that text and the user leaves."""
+    """One turn under way. The user leaves a reply that is `held_after` some text."""
 
     def __init__(
         self,
