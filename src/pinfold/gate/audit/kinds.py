@@ -156,7 +156,7 @@ def _comments(source: Source) -> Sites:
             start = row + len(token.line[: token.start[1]].encode())
             if source.utf8.startswith(token.string.encode(), start):
                 end = start + len(token.string.encode())
-                yield [Edit(start, end, f"{token.string} (seeded)")]
+                yield [Edit(end, end, " (seeded)")]
 
 
 def _hooks(source: Source) -> Sites:

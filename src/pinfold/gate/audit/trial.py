@@ -99,7 +99,8 @@ class Bench:
             gate_seconds=gate.seconds,
         )
         # A gate that ran everything was the full run, and one that hangs is not green.
-        full = gate if gate.hung or gate.ran >= self.baseline.ran else self._full(apply)
+        whole = gate.ran >= self.baseline.ran and SESSION not in known
+        full = gate if whole or gate.hung else self._full(apply)
         green = not gate.failed - known
         if full.hung and not gate.hung and green:
             full = self._full(apply, patience=2)
@@ -110,7 +111,7 @@ class Bench:
             return trial
         self._latest = full
         suspects = full.failed - gate.failed - known
-        if SESSION in gate.failed and SESSION not in full.failed:
+        if SESSION in gate.failed - full.failed - known:
             trial.crash, suspects = gate.output or f"exit code {gate.exit_code}", frozenset()
         elif not green:
             suspects -= {SESSION}
