@@ -27,6 +27,11 @@ def command(script: str, command: tuple[str, ...], port: int, mode: Any, max_cal
     Prints its URL and serves until interrupted. With `-- COMMAND`, runs that with every SDK
     pointed at the server instead. Fails if a call was unexpected or an expectation was not used.
     """
+    import gc
+
+    gc.disable()  # imports make no garbage, and looking for it is a tenth of the start
     from pinfold.model.serving import serve
 
+    gc.freeze()
+    gc.enable()
     return serve(script, command, port, mode, max_calls)

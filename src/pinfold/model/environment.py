@@ -63,17 +63,52 @@ def variables(url: str) -> dict[str, str]:
     return {name: value for name, value in changes(url).items() if value is not None}
 
 
-def apply(wanted: Mapping[str, str | None]) -> Changes:
-    made = {}
-    for name, value in wanted.items():
-        if (before := os.environ.get(name)) != value:
-            made[name] = before, value
-            _set(name, value)
-    return made
+class Redirect:
+    """Points this process's environment at the server, and back.
+
+    Fixtures set these variables too, in between. So each `point` that finds something to change
+    is a layer, and a layer undoes only the values that are still its own.
+    """
+
+    def __init__(self) -> None:
+        self.real: dict[str, str] = {}  # what the variables would say without us
+        self._wanted: Mapping[str, str | None] = {}
+        self._layers: list[Changes] = []
+        self._owed: Changes = {}  # a fixture of wider scope will one day put our value back
+
+    def point(self, url: str) -> bool:
+        """True if this laid a layer over the first, for the caller to `lift`."""
+        if not self._layers:
+            self._wanted = changes(url)
+        made = {}
+        for name, value in self._wanted.items():
+            if (before := os.environ.get(name)) != value:
+                made[name] = before, value
+                _set(name, value)
+        if made or not self._layers:
+            self._layers.append(made)
+            self._note_real()
+        return bool(made) and len(self._layers) > 1
+
+    def lift(self) -> None:
+        if self._layers:  # none after Ctrl-C, if the run was cleaned up before the test
+            self._owed = {**_undo(self._layers.pop()), **self._owed}
+            self._note_real()
+
+    def restore(self) -> None:
+        while self._layers:
+            self.lift()
+        self._owed = _undo(self._owed)
+
+    def _note_real(self) -> None:
+        if self._layers:  # else it stands, for a long-lived client's call between tests
+            self.real.clear()
+        for layer in self._layers:
+            self.real |= {name: before for name, (before, _) in layer.items() if before}
 
 
-def restore(made: Changes) -> Changes:
-    """Undo the changes, and return those that somebody else has changed again since."""
+def _undo(made: Changes) -> Changes:
+    """Returns the changes that somebody else has changed again since."""
     left = {}
     for name, (before, after) in made.items():
         if os.environ.get(name) == after:

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Generator, Iterator
-from functools import cached_property
 from typing import Any
 
 import pytest
 
-from pinfold.model import environment
 from pinfold.model.calls import Mode
+from pinfold.model.environment import Redirect
 from pinfold.model.guard import Guard
 from pinfold.model.scripted import ScriptedModel, summarise
 
@@ -21,13 +20,14 @@ class ModelRun:
             raise pytest.UsageError(f"--model-max-calls must be 0 or more, not {max_calls}.")
         self._config, self._mode = config, mode
         self._users: set[pytest.Item] = set()
+        self._root: ScriptedModel | None = None  # keeps the address, and hears calls between tests
         self._scripts: dict[str, ScriptedModel] = {}  # by scope
-        self._starting: pytest.Item | None = None
-        self._owed: environment.Changes = {}
-        self._real: dict[str, str] = {}
-        self._problems: list[str] = []
-        self._in_call = False
+        self._redirect = Redirect()
         self._guard: Guard | None = None
+        self._problems: list[str] = []
+        self._starting: pytest.Item | None = None
+        self._in_call = self._stay = False
+        config.add_cleanup(self._redirect.restore)
         self._tally = None
         if mode != "replay":
             from pinfold.model.tally import Tally
@@ -45,77 +45,74 @@ class ModelRun:
             self._config.add_cleanup(self._guard.close)
         return self._guard
 
-    @cached_property
-    def _root(self) -> ScriptedModel:
-        """Holds the address for the whole run, and takes the calls that come between scripts."""
-        root = ScriptedModel()
-        root._server.top = str(self._config.rootpath)
-        if self._tally:
-            root._server.forward(self._mode, self._tally, self._real)
-        self._config.add_cleanup(root.close)
-        self._arm().own_port = root._server.port
-        return root
+    def _start(self) -> ScriptedModel:
+        if self._root is None:
+            self._root = ScriptedModel()
+            self._config.add_cleanup(self._root.close)
+            server = self._root._server
+            server.top = str(self._config.rootpath)
+            self._arm().own_port = server.port
+            if self._tally:
+                server.forward(self._mode, self._tally, self._redirect.real)
+        return self._root
 
-    def _point(self, item: pytest.Item) -> environment.Changes:
-        """Point the SDKs at the server, and note where they pointed before."""
-        server = self._root._server
+    def _enter(self, item: pytest.Item) -> None:
+        server = self._start()._server
         server.test = item.nodeid
-        made = environment.apply(environment.changes(server.url))
-        self._real |= {name: was for name, (was, _) in made.items() if was}
-        self._arm().tighten(self._real)
-        return made
+        self._arm().tighten(self._redirect.real)
+        item.addfinalizer(self._leave)  # after the test's fixtures, before those of wider scope
+        self._point(item)
 
-    def _point_until_end(self, item: pytest.Item) -> None:
-        made = self._point(item)
+    def _point(self, item: pytest.Item) -> None:
+        if self._redirect.point(self._start().url):
+            item.addfinalizer(self._redirect.lift)
 
-        def restore() -> None:
-            # A fixture of wider scope that has set one of them will one day put our value back.
-            self._owed = {**environment.restore(made), **self._owed}
-
-        item.addfinalizer(restore)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_fixture_setup(self) -> None:
-        # Before the test's first fixture, so that a client of wider scope gets our address.
-        if item := self._starting:
-            self._starting = None
-            self._point_until_end(item)
+    def _leave(self) -> None:
+        if not self._stay:
+            self._redirect.restore()
 
     def script(self, request: pytest.FixtureRequest) -> Iterator[ScriptedModel]:
         """The body of each of the three fixtures."""
-        # Again: a fixture may have set the real URL or key since, or the test is one that asks
-        # for the model only as it runs.
-        item, made = request._pyfuncitem, None
-        if request.scope == "function" and item in self._users:
-            made = self._point(item)
-        else:
-            self._point_until_end(item)
-        model = self._scripts[request.scope] = ScriptedModel(parent=self._parent(request))
-        model._near = None if request.scope == "session" else os.path.dirname(request.path)
+        scope, item, root = request.scope, request._pyfuncitem, self._start()
+        if scope in self._scripts:  # asked for under both of its names
+            yield self._scripts[scope]
+            return
+        if item not in self._users:  # it asks for the model only as it runs
+            self._enter(item)
+        # Again, since another fixture may have set the real URL or key in the meantime.
+        self._point(item)
+        model = self._scripts[scope] = ScriptedModel(parent=self._inherited(request) or root)
+        model._near = None if scope == "session" else os.path.dirname(item.path)
         yield model
         model.close()
-        del self._scripts[request.scope]
+        del self._scripts[scope]
         self._problems += model.take_problems()
-        environment.restore(made or {})
 
-    def _parent(self, request: pytest.FixtureRequest) -> ScriptedModel:
+    def _inherited(self, request: pytest.FixtureRequest) -> ScriptedModel | None:
         # Only what the test asks for: other tests' fixtures must not decide its result.
         for scope in ("module", "session"):
             if scope in self._scripts:
                 name, used = f"scripted_model_{scope}", request.fixturenames
                 if name in used or f"pinfold_{name}" in used:
                     return self._scripts[scope]
-        return self._root
+        return None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        if item in self._users:
-            self._starting = item
-        elif self._guard and item.get_closest_marker("live"):
+        self._starting = item if item in self._users else None
+        if self._guard and not self._starting and item.get_closest_marker("live"):
             self._guard.lift()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_fixture_setup(self) -> None:
+        # Before the test's first fixture, so that a client of wider scope gets our address.
+        if item := self._starting:
+            self._starting = None
+            self._enter(item)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self) -> Generator[None]:
+        self.pytest_fixture_setup()  # in case every fixture of the test was cached
         self._in_call = True
         try:
             return (yield)
@@ -123,17 +120,22 @@ class ModelRun:
             self._in_call = False
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
-    def pytest_runtest_teardown(self) -> Generator[None]:
+    def pytest_runtest_teardown(
+        self, item: pytest.Item, nextitem: pytest.Item | None
+    ) -> Generator[None]:
+        # Between two neighbours that both use the model, nobody would see the environment restored.
+        self._stay = (
+            nextitem is not None and nextitem in self._users and nextitem.parent is item.parent
+        )
+        self._starting = None
         try:
             return (yield)
         finally:
-            if "_root" in vars(self):
+            if self._root:
                 self._root._server.finish_test()
-            self._owed = environment.restore(self._owed)
             if self._guard:
                 self._guard.reset()
-            self._real.clear()
-            self._starting = None
+            self._leave()
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
@@ -158,7 +160,7 @@ class ModelRun:
     def _take_problems(self, *, finished: bool) -> list[str]:
         problems = self._problems[:]
         del self._problems[: len(problems)]
-        if "_root" in vars(self):
+        if self._root:
             self._root._server.settle()
             for model in (self._root, *self._scripts.values()):
                 problems += model.take_problems(unused=False)

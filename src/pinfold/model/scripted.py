@@ -226,24 +226,32 @@ class ScriptedModel:
     def _replay(self, request: Request, decks: "list[Deck]") -> Reply:
         from pinfold.model.decks import replay
 
-        with self._lock:
-            return replay(decks, request, self._server.test, self._played)
+        try:
+            with self._lock:
+                return replay(decks, request, self._server.test, self._played)
+        except Unexpected as miss:
+            if any(one._script.rules for one in self._chain):
+                raise Unexpected(f"{miss}\n{self._nearest(request)}") from None
+            raise
+
+    def _nearest(self, request: Request) -> str:
+        from pinfold.model.prompts import nearest
+
+        return nearest(request, [rule for one in self._chain[::-1] for rule in one._script.rules])
 
     def _by_default(self, request: Request) -> Reply | Failure:
-        scripts = self._scripts(request)
-        for script in scripts:
+        for script in self._scripts(request):
             if script.default:
                 return script.default.respond(request)
         if request.api == "embeddings":
             from pinfold.model.providers.embeddings import usual
 
             return usual(request)
-        from pinfold.model.prompts import nearest, show
+        from pinfold.model.prompts import show
 
-        rules = [rule for script in reversed(scripts) for rule in script.rules]
         hint = "\nTo record it, load() a prompt version first." if self.mode == "record" else ""
         raise Unexpected(
-            f"Unexpected call to the model.\n{show(request)}\n{nearest(request, rules)}{hint}"
+            f"Unexpected call to the model.\n{show(request)}\n{self._nearest(request)}{hint}"
         )
 
 
