@@ -3,7 +3,7 @@
     python benchmarks/model.py start | requests | sdk | per-test | matching
 
 Every tool answers the same Chat Completions request for the same client, in turns, and each
-answer is checked. The figures are medians.
+answer is checked. A figure is the best turn, and a turn of many calls is their median.
 """
 
 import argparse
@@ -184,7 +184,7 @@ class Bench:
                 return time.perf_counter() - began
 
         tools = ("pinfold", "aimock", "llmock", "vcrpy")
-        compare("start to first reply", {t: lambda t=t: first_reply(t) for t in tools}, 7)
+        compare("start to first reply", {t: lambda t=t: first_reply(t) for t in tools}, 11)
 
     def calls(self, title, call, count, verify):
         import vcr
@@ -281,7 +281,7 @@ def aimock(control, monkeypatch):
 
         with self.server("aimock") as port:
             (self.work / "conftest.py").write_text(conftest.replace("PORT", str(port)))
-            times = measure({tool: lambda tool=tool: run(tool) for tool in tools}, 3)
+            times = measure({tool: lambda tool=tool: run(tool) for tool in tools}, 5)
         empty = times.pop("empty")
         show(
             f"added to an empty test of {empty * 1000:.3f} ms",
@@ -350,7 +350,7 @@ def timed(action):
 
 def measure(tools, rounds):
     turns = [{name: turn() for name, turn in tools.items()} for _ in range(rounds + 1)][1:]
-    return {name: median(one[name] for one in turns) for name in tools}
+    return {name: min(one[name] for one in turns) for name in tools}
 
 
 def compare(title, tools, rounds):

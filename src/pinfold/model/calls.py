@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -50,18 +49,17 @@ class Message(msgspec.Struct, frozen=True, repr_omit_defaults=True):
     tool_result: ToolResult | None = None
 
 
-@dataclass(eq=False)
-class Request:
+class Request(msgspec.Struct, eq=False, dict=True):
     """One call. `messages` includes the system prompt and what `previous_response_id` names."""
 
     api: Api
     path: str
-    headers: Headers = field(repr=False)
-    raw: bytes = field(repr=False)
+    headers: Headers
+    raw: bytes
     model: str = ""
     stream: bool = False
-    messages: list[Message] = field(default_factory=list)
-    tools: list[Tool] = field(default_factory=list)
+    messages: list[Message] = []
+    tools: list[Tool] = []
     output_schema: dict[str, Any] | None = None
     reply: Reply | Failure | None = None
     outcome: Outcome = "pending"
@@ -91,6 +89,9 @@ class Request:
     @property
     def disconnected(self) -> bool:
         return self.outcome == "disconnected"
+
+    def __repr__(self) -> str:
+        return f"Request({self.api}, {self.model!r}, {self.outcome}, messages={self.messages})"
 
 
 class Charge(msgspec.Struct, frozen=True):

@@ -5,8 +5,9 @@ Three kinds of rule are tried in order: the next expectation, rules that fire on
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 from pinfold.model.calls import Request
 from pinfold.model.markers import Markers, holds
@@ -26,8 +27,7 @@ class Unexpected(Exception):
     """The script has no answer to a call."""
 
 
-@dataclass(eq=False)
-class Rule:
+class Rule(msgspec.Struct, eq=False):
     kind: Literal["expect", "once", "reply"]
     condition: Condition
     answer: Answer
