@@ -95,6 +95,9 @@ def test_retried_failure_is_neither_recorded_nor_a_problem(provider, ask, tmp_pa
     with ScriptedModel(mode="record") as model:
         model.load("p@v1", folder=tmp_path, marker=r"order (\d+)")
         assert [ask(model, "order 12"), ask(model, "order 12")] == [429, "ok"]
+        model.expect("scripted")
+        ask(model, "order 12")
+        assert [one.forwarded for one in model.requests] == [True, True, False]
     assert replies(tmp_path / "p@v1" / "12.yaml") == [Reply("ok")]
 
 

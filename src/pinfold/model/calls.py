@@ -63,6 +63,7 @@ class Request(msgspec.Struct, eq=False, dict=True):
     output_schema: dict[str, Any] | None = None
     reply: Reply | Failure | None = None
     outcome: Outcome = "pending"
+    forwarded: bool = False  # left to the real provider, in record or live mode
 
     @cached_property
     def body(self) -> Any:

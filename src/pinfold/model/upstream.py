@@ -65,6 +65,7 @@ class Upstream:
     def relay(
         self, exchange: Exchange, request: Request, ledger: Ledger, keep: Keep | None = None
     ) -> None:
+        request.forwarded = True
         to = endpoint(request, exchange.target, self._real)
         if not self.tally.take():
             self._whole = False
