@@ -37,7 +37,12 @@ def command(
 ) -> object:
     """Run tiers or profiles, each tier in a process of its own."""
     began = time.monotonic()
+    import gc
     import os
+
+    # This process only watches others. Collecting during its imports and its exit costs 15 ms.
+    gc.disable()
+    click.get_current_context().call_on_close(gc.freeze)
 
     from pinfold.cli._needs import checks
     from pinfold.core.durations import parse_duration

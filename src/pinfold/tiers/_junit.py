@@ -12,7 +12,7 @@ from pinfold.tiers._results import TierResult
 
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\t": "&#9;"}
-_SPECIAL = re.compile('[&<>"\0-\x1f\ud800-\udfff\ufffe\uffff]')
+_FORBIDDEN = "[\0-\x1f\ud800-\udfff\ufffe\uffff]"  # even as references
 
 
 def junit_xml(result: TierResult, events: Events | None, output: str) -> str:
@@ -56,4 +56,8 @@ def _testcase(test: str, case: Case) -> str:
 
 
 def _text(text: str) -> str:
-    return _SPECIAL.sub(lambda found: _ESCAPES.get(found[0]) or f"#x{ord(found[0]):02X}", text)
+    for letter, reference in _ESCAPES.items():
+        text = text.replace(letter, reference)
+    if text.isprintable():
+        return text
+    return re.sub(_FORBIDDEN, lambda found: f"#x{ord(found[0]):02X}", text)

@@ -11,8 +11,20 @@ _NAMED = 20  # tests named in a summary; --json and the JUnit file have them all
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(_padded, row, widths)).rstrip() for row in rows)
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
+
+
+def _width(text: str) -> int:
+    if text.isascii():  # spares most runs the import
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def failures_first(results: Iterable[TierResult]) -> list[TierResult]:

@@ -18,6 +18,12 @@ from pinfold.tiers._timings import Timings
 
 _TICK = 0.1
 _GRACE = 10.0  # seconds for a stopped tier to tear its fixtures down
+# `python -m pytest`, with pytest's own modules out of the garbage collector's way: that pays for
+# much of pinfold's start. The project's objects are collected as ever.
+_PYTEST = (
+    "import gc, runpy; gc.disable(); import pytest; gc.freeze(); gc.enable(); "
+    "runpy.run_module('pytest', run_name='__main__', alter_sys=True)"
+)
 _REPORTER = ("-p", "pinfold.tiers._reporter")
 
 
@@ -97,7 +103,7 @@ class TierRun:
         if self.tier.run is not None:
             return self.tier.run
         # -P: as the `pytest` command does, leave the current folder off sys.path.
-        return [sys.executable, "-P", "-m", "pytest", *self.pytest_arguments(workers)]
+        return [sys.executable, "-P", "-c", _PYTEST, *self.pytest_arguments(workers)]
 
     def pytest_arguments(self, workers: int) -> list[str]:
         parallel = [] if self.tier.workers == 1 else ["-n", str(workers if workers > 1 else 0)]
