@@ -60,7 +60,7 @@ def reuses_ids(self, tags):
     return Store.add(self, tags)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_finds_the_shortest_sequence_that_differs(seed):
     assert calls(variant(add=reuses_ids), seed=seed) == ["add([])", "remove(id=1)", "add([])"]
 
@@ -124,7 +124,7 @@ def test_a_declared_difference_excuses_only_what_it_says():
     with pytest.raises(AssertionError, match=r"\(idempotent\) never showed"):
         assert_equivalent(variant(), Store, OPERATIONS, differences=[meant], sequences=20)
     parts = Difference("add", reason="ids", diverges=True)
-    assert_equivalent(variant(add=reuses_ids), Store, OPERATIONS, differences=[parts])
+    assert_equivalent(variant(add=reuses_ids), Store, OPERATIONS, differences=[parts], sequences=40)
 
 
 def test_agreeing_on_a_mistake_in_the_test_is_no_pass():

@@ -140,18 +140,17 @@ def _sequences(operations: Sequence[Operation], steps: int) -> Any:
             return st.integers(0, 7).map(lambda back: replace(argument, back=back))
         return argument if isinstance(argument, st.SearchStrategy) else st.just(argument)
 
-    call = st.one_of(
-        [
-            st.tuples(
-                st.just(operation),
-                st.tuples(*map(values, operation.args)),
-                st.fixed_dictionaries({name: values(it) for name, it in operation.kwargs.items()}),
-            )
-            for operation in operations
-        ]
-    )
+    def calls_of(operation: Operation) -> st.SearchStrategy[Call]:
+        def call(drawn: tuple[Any, ...]) -> Call:
+            count = len(operation.args)
+            return operation, drawn[:count], dict(zip(operation.kwargs, drawn[count:], strict=True))
+
+        arguments = [*operation.args, *operation.kwargs.values()]
+        return st.tuples(*map(values, arguments)).map(call) if arguments else st.just(call(()))
+
     # A free list has five items on average, too few to build up state. Here calls shrink to None.
-    slots = st.lists(st.none() | call, min_size=steps * 2 // 3, max_size=steps)
+    slot = st.one_of(st.none(), *map(calls_of, operations))
+    slots = st.lists(slot, min_size=steps * 2 // 3, max_size=steps)
     return slots.map(lambda calls: [one for one in calls if one])
 
 

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -59,7 +60,8 @@ class Run:
 
     def _call(self) -> str:
         # Masked before quoting, so that the quotes do not depend on the temporary path.
-        words = [os.path.basename(self.command[0]), *self.command[1:]]
+        program, *arguments = self.command
+        words = ["python" if program == sys.executable else os.path.basename(program), *arguments]
         return shlex.join(map(self._sandbox.mask, words))
 
     def _piped(self, paste: str) -> str:
