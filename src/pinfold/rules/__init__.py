@@ -1,0 +1,22 @@
+"""Rules that read the tree. Each is a plain function, called from a test."""
+
+from pinfold.rules.dependencies import assert_dependencies
+from pinfold.rules.findings import Finding, search
+from pinfold.rules.generated import assert_generated
+from pinfold.rules.imports import assert_import_directions, assert_no_imports
+from pinfold.rules.ratchet import assert_none, assert_ratchet
+from pinfold.rules.sizes import assert_sizes
+from pinfold.rules.tree import find_files
+
+__all__ = [
+    "Finding",
+    "assert_dependencies",
+    "assert_generated",
+    "assert_import_directions",
+    "assert_no_imports",
+    "assert_none",
+    "assert_ratchet",
+    "assert_sizes",
+    "find_files",
+    "search",
+]

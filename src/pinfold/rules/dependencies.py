@@ -1,0 +1,172 @@
+"""Keep banned packages out of the project's manifests and lock files."""
+
+import functools
+import glob
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
+
+from packaging.utils import canonicalize_name
+
+from pinfold.core.errors import BadInput
+from pinfold.core.files import read_text
+from pinfold.core.settings import StrPath
+from pinfold.rules.cache import Cache
+from pinfold.rules.findings import Finding
+from pinfold.rules.locks import Chains, Package, is_lock, read_lock
+from pinfold.rules.manifests import Manifest, line_in_pyproject, read_pyproject, read_requirements
+from pinfold.rules.ratchet import judge
+from pinfold.rules.tree import Patterns, Tree
+
+__tracebackhide__ = True
+
+Verdict = Callable[[str], str | None]  # why a package is banned, or None
+
+_MANIFEST = re.compile(
+    r"(^|/)(pyproject\.toml|([^/]*[-_.])?requirements([-_.][^/]*|/.*)?\.(txt|in))$", re.IGNORECASE
+)
+_UNREADABLE = ("setup.py", "setup.cfg", "Pipfile")
+
+
+def assert_dependencies(
+    banned: Mapping[str, str],
+    *,
+    allow: Mapping[str, str] | None = None,
+    transitive: bool = True,
+    files: Patterns = (),
+    exclude: Patterns = (),
+    baseline: StrPath | None = None,
+    root: StrPath | None = None,
+) -> None:
+    """No manifest or lock file in the project has a banned package.
+
+    `banned` maps a name, or a prefix such as `"langchain*"`, to the reason. `allow` takes single
+    packages out of a prefix, and fails once it is not needed. `files` replaces the search.
+    """
+    if not banned:
+        raise ValueError("`banned` is empty, so this would check nothing.")
+    bans, exceptions = _normalised(banned), _normalised(allow or {})
+    needed: set[str] = set()
+
+    @functools.cache
+    def why(name: str) -> str | None:
+        reason = next((reason for ban, reason in bans.items() if fnmatchcase(name, ban)), None)
+        excused = [one for one in exceptions if reason is not None and fnmatchcase(name, one)]
+        needed.update(excused)
+        return None if excused else reason
+
+    tree = Tree(root)
+    names = tree.require(files, exclude, suffix="") if files else _discover(tree, exclude)
+    locks = [name for name in names if is_lock(name) and transitive]
+    manifests = _read_manifests(tree, [name for name in names if not is_lock(name)], exclude)
+    if not manifests and not locks:
+        raise AssertionError(
+            f"Found no pyproject.toml, requirements or lock file to check in {tree.root}."
+        )
+    _require_complete(tree, manifests, locks)
+    findings = [
+        it
+        for name in manifests
+        for it in _in_manifest(tree, name, manifests[name], why, transitive)
+    ]
+    with Cache[list[Package]](tree, "locks-v1", list[Package], spare=8) as cache:
+        for name in locks:
+            text = read_text(tree.path(name))
+            content = f"{os.path.basename(name)}\n{text}".encode()
+            packages = cache.get(content, functools.partial(read_lock, text, name))
+            beside = manifests.get(_sibling(name, "pyproject.toml"), Manifest())
+            findings += _in_lock(name, packages, [wanted for wanted, _ in beside.wanted], why)
+    unused = (name for name in exceptions if name not in needed)
+    stale = [f"Remove `{name}` from `allow`: the rule holds without it." for name in unused]
+    judge(tree, findings, "These dependencies are banned.", baseline, stale)
+
+
+def _normalised(reasons: Mapping[str, str]) -> dict[str, str]:
+    if not isinstance(reasons, Mapping):
+        raise TypeError('Give each name its reason, as in {"requests": "We use httpx."}.')
+    for name in reasons:
+        if not re.fullmatch(r"[A-Za-z0-9*]([\w.*-]*[A-Za-z0-9*])?", name):
+            raise ValueError(f"{name!r} is not a package name, or a prefix such as 'langchain*'.")
+    return {canonicalize_name(name): str(reason) for name, reason in reasons.items()}
+
+
+def _discover(tree: Tree, exclude: Patterns) -> list[str]:
+    # A library may keep its lock out of git, but that is still what gets installed.
+    names = {*tree.walk(), *filter(is_lock, os.listdir(tree.root))}
+    candidates = (name for name in names if not name.endswith(".py"))
+    found = [name for name in candidates if _MANIFEST.search(name) or is_lock(name)]
+    return sorted(tree.without(found, exclude))
+
+
+def _read_manifests(tree: Tree, names: list[str], exclude: Patterns) -> dict[str, Manifest]:
+    """These, the files that they include, and their workspace members, wherever those lie."""
+    manifests: dict[str, Manifest] = {}
+    for name in (todo := list(names)):
+        if name in manifests:
+            continue
+        read = read_pyproject if name.lower().endswith(".toml") else read_requirements
+        manifest = manifests[name] = read(read_text(tree.path(name)), name)
+        for include in manifest.includes:
+            if not os.path.isfile(tree.path(included := _sibling(name, include))):
+                shown = "a URL" if "://" in include else included
+                raise BadInput(f"{name} includes {shown}, which is not a file that can be checked.")
+            todo.append(tree.name(os.path.realpath(tree.path(included))))
+        for member in manifest.members:
+            found = glob.glob(_sibling(name, f"{member}/pyproject.toml"), root_dir=tree.root)
+            todo += tree.without(
+                [tree.name(os.path.realpath(tree.path(it))) for it in found], exclude
+            )
+    return manifests
+
+
+def _require_complete(tree: Tree, manifests: dict[str, Manifest], locks: list[str]) -> None:
+    """A project whose dependencies only running code could list must not pass unread."""
+    covered = {os.path.dirname(name) for name in manifests if not name.endswith(".toml")}
+    covered |= {os.path.dirname(name) for name in locks}
+    for name, manifest in manifests.items():
+        if covered & {"", os.path.dirname(name)} or (manifest.declares and not manifest.is_dynamic):
+            continue
+        others = [it for it in _UNREADABLE if os.path.exists(tree.path(_sibling(name, it)))]
+        if others or manifest.is_dynamic or (len(manifests) == 1 and not manifest.wanted):
+            raise BadInput(
+                f"{name} does not list the project's dependencies, and {[*others, 'code'][0]} is "
+                "not read. Add a lock or requirements file, or `exclude` this one."
+            )
+
+
+def _in_manifest(
+    tree: Tree, name: str, manifest: Manifest, why: Verdict, transitive: bool
+) -> Iterator[Finding]:
+    if manifest.needed_by:  # a compiled requirements file is a lock
+        packages = {it: Package(it, int(line), False, []) for it, line in manifest.wanted}
+        for child, parents in manifest.needed_by.items():
+            for parent in packages.keys() & parents:
+                packages[parent].needs.append((child, ""))
+        direct = [it for it in packages if not packages.keys() & manifest.needed_by.get(it, ())]
+        checked = [packages[it] for it in (packages if transitive else direct)]
+        yield from _in_lock(name, checked, direct, why)
+        return
+    for package, at in dict.fromkeys(manifest.wanted):
+        if (reason := why(package)) is None:
+            continue
+        if isinstance(at, int):
+            yield Finding(name, at, f"requires {package}", detail=reason)
+        else:
+            line = line_in_pyproject(read_text(tree.path(name)), package, at)
+            yield Finding(name, line, f"requires {package} in {at}", detail=reason)
+
+
+def _in_lock(
+    name: str, packages: list[Package], asked_for: list[str], why: Verdict
+) -> Iterator[Finding]:
+    hits = {it.name: it.line for it in packages if not it.is_own and why(it.name) is not None}
+    chains = Chains(packages if hits else [], asked_for)
+    for package, line in hits.items():
+        chain = chains.to(package)
+        way = f"{' -> '.join(chain)}\n" if len(chain) > 1 else ""
+        yield Finding(name, line, f"locks {package}", detail=f"{way}{why(package)}")
+
+
+def _sibling(name: str, other: str) -> str:
+    return os.path.normpath(os.path.join(os.path.dirname(name), other)).replace(os.sep, "/")

@@ -1,0 +1,134 @@
+"""Judge findings: none at all, or none but those in a baseline that can only shrink."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from pinfold.core.errors import BadInput
+from pinfold.core.files import read_text, write_atomically
+from pinfold.core.settings import StrPath
+from pinfold.rules.findings import Finding
+from pinfold.rules.tree import Tree
+
+__tracebackhide__ = True
+
+FLAG = "--ratchet-update"
+updating: list[bool] = [False]  # one entry for each pytest session, pushed by the plugin
+
+_VERSION = 1
+_HEADER = f"# pinfold ratchet v{_VERSION}. Fix an entry, then run pytest {FLAG}."
+_SHOWN = 100
+# As linters and compilers print it: `path:line: text`, `path:line:column: text`, `path(3,1): text`.
+_PRINTED = re.compile(r"(.+?)(?::(\d+)(?::\d+)*(?::|\s|$)|\((\d+),\d+\):)\s*(.*)", re.DOTALL)
+
+Findings = Iterable[Finding | str | os.PathLike[str]]
+
+
+def assert_none(findings: Findings, *, reason: str = "", root: StrPath | None = None) -> None:
+    """Fail with the place of each finding, if there are any."""
+    judge(Tree(root), findings, reason, None)
+
+
+def assert_ratchet(
+    findings: Findings, baseline: StrPath, *, reason: str = "", root: StrPath | None = None
+) -> None:
+    """The findings are exactly those in the file `baseline`, wherever their lines have moved.
+
+    A string such as `src/a.py:12:5: text` is read as a linter's finding.
+    """
+    judge(Tree(root), findings, reason, baseline)
+
+
+def judge(
+    tree: Tree, findings: Findings, reason: str, baseline: StrPath | None, stale: Sequence[str] = ()
+) -> None:
+    """`stale` tells of exceptions that are no longer needed. No baseline excuses those."""
+    printed = findings.splitlines() if isinstance(findings, str) else findings
+    found = [_finding(one, tree) for one in printed if not isinstance(one, str) or one.strip()]
+    found.sort(key=lambda one: (str(one.path), one.line, one.message))
+    if baseline is None:
+        lines = _listing(f"{_count(len(found))}. {reason}", found)
+    else:
+        lines = _against(tree, found, reason, tree.name(baseline))
+    if lines or stale:
+        raise AssertionError("\n".join([*lines, *stale]))
+
+
+def _against(tree: Tree, found: list[Finding], reason: str, name: str) -> list[str]:
+    keys = [_key(one) for one in found]
+    if not os.path.exists(path := tree.path(name)):
+        if updating[-1]:
+            write_atomically(path, "\n".join([_HEADER, *sorted(keys), ""]))
+            return []
+        start = f"To start from today's {_count(len(found))}, run pytest {FLAG}"
+        return [f"The baseline {name} does not exist. {start}", *_listing("They are:", found)]
+    now, known = Counter(keys), Counter[str]()
+    kept, fixed = [], []
+    for number, line in enumerate(_read(path, name), 1):
+        if (entry := _folded(line)) and not entry.startswith("#"):
+            known[entry] += 1
+            if known[entry] > now[entry]:
+                fixed.append(Finding(name, number, entry))
+                continue
+        kept.append(line)
+    if fixed and updating[-1]:
+        write_atomically(path, "\n".join(kept))
+        fixed = []
+    new = [
+        replace(one, message=f"{one.message}  ({now[key]} alike; the baseline has {known[key]})")
+        if known[key]
+        else one
+        for one, key in zip(found, keys, strict=True)
+        if now[key] > known[key]
+    ]
+    never = f" {FLAG} never adds to a baseline." if updating[-1] else ""
+    return [
+        *_listing(f"{_count((now - known).total())} not in {name}.{never} {reason}", new),
+        *_listing(f"Fixed, but still in the baseline. To drop them, run pytest {FLAG}", fixed),
+    ]
+
+
+def _read(path: str, name: str) -> list[str]:
+    lines = read_text(path).split("\n")
+    for number, line in enumerate(lines, 1):
+        if line.startswith(("<<<<<<< ", ">>>>>>> ")):
+            raise BadInput(f"{name}:{number}: resolve this merge conflict first.")
+        if (version := re.match(r"# pinfold ratchet v(\d+)", line)) and int(version[1]) > _VERSION:
+            raise BadInput(f"{name} was written by a newer pinfold. Upgrade to read it.")
+    return lines
+
+
+def _finding(one: object, tree: Tree) -> Finding:
+    if isinstance(one, os.PathLike):
+        one = Finding(one, 0, "found")
+    elif isinstance(one, str):
+        at = _PRINTED.match(one.strip())
+        # Only a file has lines: in `port:8080 is open`, the number is the finding.
+        is_place = at and (re.search(r"\.[A-Za-z]\w*$", at[1]) or os.path.isfile(tree.path(at[1])))
+        one = Finding(at[1], int(at[2] or at[3]), at[4]) if at and is_place else Finding("", 0, one)
+    if not isinstance(one, Finding):
+        raise TypeError(f"A finding is a Finding, a string or a path, not {one!r}.")
+    message = one.message.replace(tree.root + os.sep, "")
+    return replace(one, path=one.path and tree.name(one.path), message=message)
+
+
+def _key(one: Finding) -> str:
+    key = _folded(f"{one.path}: {one.message}" if one.path else one.message)
+    return f"\\{key}" if key.startswith(("#", "<<<", ">>>")) else key
+
+
+def _folded(text: str) -> str:
+    """One line, without what changes when code is moved or indented."""
+    text = " ".join(text.split()).encode(errors="backslashreplace").decode()
+    return re.sub(r"\b(line) \d+", r"\1 N", text)
+
+
+def _count(number: int) -> str:
+    return f"{number:,} finding{'' if number == 1 else 's'}"
+
+
+def _listing(headline: str, found: list[Finding]) -> list[str]:
+    more = [f"  and {len(found) - _SHOWN:,} more"] if len(found) > _SHOWN else []
+    return [headline.strip(), *(f"  {one}" for one in found[:_SHOWN]), *more] if found else []
