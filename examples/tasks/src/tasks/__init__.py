@@ -1,0 +1,1 @@
+"""A small task and workflow command."""
