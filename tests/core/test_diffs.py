@@ -50,7 +50,7 @@ def test_applying_the_diff_gives_the_actual_text(alphabet):
             at = rng.randrange(len(new) + 1)
             moved = rng.sample(old, min(len(old), rng.randrange(4)))
             new[at : at + rng.randrange(4)] = moved + ["new"] * rng.randrange(2)
-        old, new = "\n".join(old), "\n".join(new)
+        old, new = ("\n".join(side).replace("0", "") for side in (old, new))  # empty lines too
         assert patched(old, diff(old, new)) == new
 
 
@@ -90,4 +90,4 @@ def test_work_grows_with_the_size_and_no_faster(shape):
         assert patched(old, changes) == new
         return count
 
-    assert lines_run(2400) < 12 * lines_run(300)
+    assert lines_run(1200) < 9 * lines_run(200)

@@ -73,6 +73,29 @@ def test_on_a_named_server_only_its_own_databases_are_touched(inner, postgres):
     assert not [name for name in names if name.startswith((inner.path / "prefix").read_text())]
 
 
+def test_an_ordinary_role_is_enough_if_it_may_create_databases(inner, postgres, monkeypatch):
+    role = f"{postgres.name}_role"
+    inner.makeconftest(MIGRATION)
+    inner.makepyfile(
+        """
+        import pytest
+        @pytest.mark.parametrize("n", range(3))
+        def test_it(fresh_postgres, n):
+            with fresh_postgres.connect() as connection:
+                connection.execute("insert into notes values ('x')")
+                assert connection.execute("select from notes").rowcount == 1
+        """
+    )
+    login = {"host": postgres.host, "port": str(postgres.port), "user": role, "password": "p"}
+    monkeypatch.setenv("PINFOLD_POSTGRES_URL", Database(postgres.name, login).url)
+    with postgres.connect(autocommit=True) as admin:
+        admin.execute(f"create role {role} login password 'p'")
+        inner.runpytest().stdout.fnmatch_lines([f'*ALTER ROLE "{role}" CREATEDB', "*3 errors*"])
+        admin.execute(f"alter role {role} createdb")
+        inner.runpytest().assert_outcomes(passed=3)
+        admin.execute(f"drop role {role}")  # fails if it still owns a database
+
+
 def test_a_failed_migration_errors_every_test_and_prints_no_password(inner, postgres):
     inner.makeconftest("async def pytest_pinfold_migrate(url): raise KeyError('no such revision')")
     inner.makepyfile("def test_a(postgres): pass\ndef test_b(fresh_postgres): pass")

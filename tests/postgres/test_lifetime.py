@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from pinfold.postgres import server, sources
+from pinfold.postgres import seed, server, sources
 
 # Says where the server is, and passes once the outer test has had its look.
 WAITING = """
@@ -62,8 +62,9 @@ def until(condition):
         time.sleep(0.02)
 
 
-def test_it_is_closed_to_others_while_it_runs_and_gone_when_pytest_returns(project):
-    with waiting_run(project, PGPORT="1", PGDATA="/nowhere") as (run, data, backend, _, password):
+def test_it_is_closed_to_others_while_it_runs_and_gone_when_pytest_returns(project, tmp_path):
+    env = {"PGPORT": "1", "PGDATA": "/nowhere", "XDG_CACHE_HOME": str(tmp_path)}  # initdb runs
+    with waiting_run(project, **env) as (run, data, backend, _, password):
         keeper, postmaster, *_ = processes = family(backend)
         folder = Path(data).parent.parent
         assert Path(data).parent.stat().st_mode & 0o077 == 0
@@ -149,3 +150,36 @@ def test_without_binaries_the_default_image_is_used(engine, monkeypatch, tmp_pat
     monkeypatch.setattr(sources, "USUAL_PLACES", ())
     docker = os.path.join(engine["PATH"], "docker")
     assert sources.find_source(tmp_path) == ("container", docker, sources.DEFAULT_IMAGE)
+
+
+def test_initdbs_work_is_reused_only_while_it_is_whole_and_of_these_binaries(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    for name, content in {
+        "initdb": b"",
+        "postgres": b"",
+        "made/a/page": b"x\0\0",
+        "made/nil": b"",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    binaries = str(tmp_path)
+
+    def save():
+        with seed.saving(binaries, tmp_path / "made"):
+            pass
+
+    def restored(name):
+        return seed.restore(binaries, tmp_path / name, -1, -1)
+
+    assert not restored("absent")
+    save()
+    assert restored("whole")
+    assert [(tmp_path / "whole" / name).read_bytes() for name in ("a/page", "nil")] == [
+        b"x\0\0",
+        b"",
+    ]
+    seed.place(binaries).write_bytes(seed.place(binaries).read_bytes()[:-1])
+    assert not restored("damaged")
+    save()
+    (tmp_path / "postgres").write_bytes(b"upgraded")
+    assert not restored("stale")

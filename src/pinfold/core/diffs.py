@@ -7,9 +7,10 @@ right, and only for long stretches of repeated lines may it be longer than the s
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 _CONTEXT = 3
+_MARGIN = _CONTEXT + 2  # lines kept on either side of the first and last differing character
 _ANCHOR_ROUNDS = 4
 _EDITS_AT_ONCE = 24
 
@@ -22,13 +23,16 @@ def diff(expected: str, actual: str, *, names: tuple[str, str] = ("expected", "a
     """A unified line diff: `-` is expected and `+` is actual."""
     if expected == actual:
         return ""
-    old, new = expected.split("\n"), actual.split("\n")
+    skipped, old, new = _middle(expected, actual)
     lines = [f"--- {names[0]}", f"+++ {names[1]}"]
     for hunk in _hunks(old, new):
         before = min(_CONTEXT, hunk[0][0])
         after = min(_CONTEXT, len(old) - hunk[-1][1])
         at, end = hunk[0][0] - before, hunk[-1][1] + after
-        lines.append(f"@@ -{_span(at, end)} +{_span(hunk[0][2] - before, hunk[-1][3] + after)} @@")
+        was = _span(skipped + at, skipped + end)
+        lines.append(
+            f"@@ -{was} +{_span(skipped + hunk[0][2] - before, skipped + hunk[-1][3] + after)} @@"
+        )
         for a, b, c, d in hunk:
             lines += [" " + line for line in old[at:a]]
             lines += ["-" + line for line in old[a:b]]
@@ -36,6 +40,18 @@ def diff(expected: str, actual: str, *, names: tuple[str, str] = ("expected", "a
             at = b
         lines += [" " + line for line in old[at:end]]
     return "\n".join(lines)
+
+
+def _middle(expected: str, actual: str) -> tuple[int, list[str], list[str]]:
+    """Splits only the lines that can show in the diff. Also says how many come before them."""
+    start = _shared(expected, actual, 0, 0)
+    end = len(expected) - _shared(expected[start:][::-1], actual[start:][::-1], 0, 0) - 1
+    for _ in range(_MARGIN):
+        start = max(0, expected.rfind("\n", 0, start))
+        end = found if (found := expected.find("\n", end + 1)) >= 0 else len(expected)
+    start += start > 0
+    old, new = expected[start:end], actual[start : len(actual) - len(expected) + end]
+    return expected.count("\n", 0, start), old.split("\n"), new.split("\n")
 
 
 def _span(start: int, end: int) -> str:
@@ -80,8 +96,8 @@ def _matches(old: list[str], new: list[str], i: int, j: int, rounds: int) -> Ite
     yield i + len(old), j + len(new), tail
 
 
-def _shared(old: list[str], new: list[str], i: int, j: int) -> int:
-    """How many lines are equal from `i` and `j` on. Compares slices, which is quick."""
+def _shared(old: Sequence[str], new: Sequence[str], i: int, j: int) -> int:
+    """How many items are equal from `i` and `j` on. Compares slices, which is quick."""
     most = min(len(old) - i, len(new) - j)
     count, step = 0, 1
     while step and count < most:

@@ -14,7 +14,17 @@ if TYPE_CHECKING:
         select_by_imports,
     )
 
-__all__ = ["Change", "Import", "ImportIndex", "ImportSelection", "Scratch", "Seeder", "SuiteLayout", "mutations", "select_by_imports"]
+__all__ = [
+    "Change",
+    "Import",
+    "ImportIndex",
+    "ImportSelection",
+    "Scratch",
+    "Seeder",
+    "SuiteLayout",
+    "mutations",
+    "select_by_imports",
+]
 
 _HOMES = {
     "audit": ("Change", "Scratch", "Seeder", "mutations"),

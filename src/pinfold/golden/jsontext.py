@@ -98,5 +98,7 @@ def _foreign(value: object) -> object:
     raise TypeError(f"it holds a {type(value).__qualname__}")
 
 
-# Not msgspec's encoder, which writes NaN as null.
-_ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=_plain)
+# Not msgspec's encoder, which writes NaN as null. A value that holds itself is "too deep".
+_ENCODER = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, check_circular=False, separators=(",", ":"), default=_plain
+)

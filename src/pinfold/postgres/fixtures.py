@@ -1,6 +1,7 @@
 """What the fixtures do at first use: get the server, connect, and call the migration hook."""
 
 import inspect
+import os
 from typing import TYPE_CHECKING
 
 import pytest
@@ -19,7 +20,10 @@ def open_databases(config: pytest.Config, run: server.Run) -> "Databases":
     try:
         databases = _connect(config, run)
         try:
-            databases.prepare(lambda draft: _migrate(config, draft))
+            # The gate learns what a test depends on from what its own worker ran. A worker that
+            # took another's template would let a changed migration go unnoticed.
+            recording = "PINFOLD_TRACE" in os.environ
+            databases.prepare(lambda draft: _migrate(config, draft), own=recording)
         except BaseException:
             databases.close()
             raise
@@ -39,7 +43,7 @@ def _connect(config: pytest.Config, run: server.Run) -> "Databases":
     port = server.wait(run)
     if named is not None:
         return Databases(run["name"], named)
-    return Databases(run["name"], own_server(port, run["password"]), dbname="postgres")
+    return Databases(run["name"], own_server(port, run["password"]), throwaway=True)
 
 
 class _Unprinted(str):

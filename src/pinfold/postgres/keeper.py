@@ -34,6 +34,7 @@ def main() -> None:
     if pid := os.fork():
         write_atomically(folder / "keeper", str(pid))
         return
+    os.umask(0o077)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     try:
         signal.signal(signal.SIGTERM, _leave)

@@ -10,11 +10,12 @@ import subprocess
 import time
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from pinfold.core.errors import Missing
+from pinfold.postgres import seed
 from pinfold.postgres.sources import Source, named_server
 
 # Nothing here has to survive a crash.
@@ -33,24 +34,25 @@ _START_SECONDS = 120
 def from_binaries(source: Source, folder: Path, password: str) -> Iterator[int]:
     home = folder / "server"
     home.mkdir(mode=0o700)
-    (home / "verifier").write_text(_verifier(password))
     account = _account()
+    owner = account.get("user", -1), account.get("group", -1)
+    seeded = seed.restore(source.place, home / "data", *owner)
     if account:
         folder.chmod(0o711)
-        for path in (home / "verifier", home):
-            os.chown(path, account["user"], account["group"])
+        os.chown(home, *owner)
     environment = {key: value for key, value in os.environ.items() if not key.startswith("PG")}
     locale = "C.UTF-8" if os.uname().sysname == "Linux" else "en_US.UTF-8"
-    environment |= {"TZ": "UTC", "LC_ALL": locale}  # without TZ, initdb reads every zone file
+    environment |= {"PGDATA": "data", "LC_ALL": locale, "TZ": "UTC"}  # TZ spares initdb a search
     log = folder / "log"
 
     @contextmanager
     def running(program: str, *arguments: str) -> Iterator["subprocess.Popen[bytes]"]:
         with log.open("wb") as out:
             process = subprocess.Popen(
-                [os.path.join(source.place, program), "-D", "data", *arguments],
+                [os.path.join(source.place, program), *arguments],
                 cwd=home,
                 env=environment,
+                stdin=subprocess.PIPE,
                 stdout=out,
                 stderr=out,
                 process_group=0,
@@ -63,17 +65,32 @@ def from_binaries(source: Source, folder: Path, password: str) -> Iterator[int]:
                 # The server's immediate shutdown: it ends its children and frees shared memory.
                 os.killpg(process.pid, signal.SIGQUIT)
                 process.wait()
+            if process.stdin:
+                process.stdin.close()
 
-    login = ("--username=postgres", "--auth=password", "--pwfile=verifier")
-    with running("initdb", *login, "--no-sync", "--encoding=UTF8") as initdb:
-        if initdb.wait():
-            raise Missing(f"initdb failed:\n{log.read_text(errors='replace')}")
-    for _ in range(5):  # another process may take the port first
-        port = _free_port()
-        with running("postgres", "-h", "127.0.0.1", "-p", str(port), "-k", "", *_OPTIONS) as server:
-            if _became_ready(server, home / "data" / "postmaster.pid"):
-                yield port
-                return
+    def run(program: str, *arguments: str, script: str = "") -> None:
+        with running(program, *arguments) as process:
+            process.communicate(script.encode())
+        if process.returncode:
+            raise Missing(f"{program} failed:\n{log.read_text(errors='replace')}")
+
+    if not seeded:
+        run("initdb", "--username=postgres", "--auth=reject", "--no-sync", "--encoding=UTF8")
+    # Nobody else can listen in on loopback, and SCRAM's exchange would slow every connection.
+    (folder / "hba").write_text("host all all 127.0.0.1/32 password\n")
+    (folder / "hba").chmod(0o644)
+    options = [*_OPTIONS, "-c", f"hba_file={folder / 'hba'}"]
+    script = f"ALTER ROLE postgres PASSWORD '{_verifier(password)}'\n"
+    with nullcontext() if seeded else seed.saving(source.place, home / "data"):
+        run("postgres", "--single", *options, "-c", "exit_on_error=on", "postgres", script=script)
+        for _ in range(5):  # another process may take the port first
+            port = _free_port()
+            with running(
+                "postgres", "-h", "127.0.0.1", "-p", str(port), "-k", "", *options
+            ) as server:
+                if _became_ready(server, home / "data" / "postmaster.pid"):
+                    yield port
+                    return
     raise Missing(f"PostgreSQL did not start:\n{log.read_text(errors='replace')}")
 
 
@@ -154,7 +171,8 @@ def from_container(source: Source, name: str, password: str) -> Iterator[int]:
 
 
 def own_server(port: int, password: str) -> dict[str, str]:
-    return {"host": "127.0.0.1", "port": str(port), "user": "postgres", "password": password}
+    place = {"host": "127.0.0.1", "port": str(port), "dbname": "postgres"}
+    return place | {"user": "postgres", "password": password}
 
 
 @contextmanager
