@@ -68,6 +68,18 @@ def test_old_token_on_one_verb_alone_fails(fake_mcp_server, verb):
     fails(server.check_fresh_bearer, f"{verb}: the token from connect time")
 
 
+def test_token_put_aside_for_closing_fails(fake_mcp_server):
+    server, aside = fake_mcp_server(), []
+
+    def sign(request):
+        if b"notifications/initialized" in request.content:
+            aside.append(server.token())
+        bearer(aside.pop if request.method == "DELETE" else server.token)(request)
+
+    converse(server, sign)
+    fails(server.check_fresh_bearer, "DELETE: a token that was read before")
+
+
 def test_token_cached_later_fails(server):
     tokens = []
 

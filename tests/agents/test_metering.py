@@ -181,6 +181,7 @@ def test_overwritten_row_is_not_a_new_one(loop, observe):
         (lambda: [Rows("a", lambda: [(100, 10)])], "by name"),
         (lambda: [Rows("a", dict)], "list of rows"),
         (lambda: [Spent("a", lambda: "7")], "must read numbers"),
+        (lambda: [Spent("cents", int, charge=lambda usage: usage.total // 5000)], "charged 0"),
         (lambda: [Remaining("a", lambda: None)], "full quota"),
     ],
 )

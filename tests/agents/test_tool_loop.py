@@ -100,6 +100,34 @@ def test_loop_that_goes_on_in_the_background_is_caught(observe):
     assert not seen.safe
 
 
+def test_sync_loop_behind_an_async_front_outlives_its_task(loop, observe):
+    class Offloaded(Adapter):
+        async def run(self, turn):
+            return await asyncio.to_thread(loop().run, turn)
+
+    assert observe("cancel_during_tool", Offloaded(), stream=False).facts["model_calls"] == 2
+
+
+def test_observation_that_nobody_looks_at_is_an_error(lean_pytester):
+    lean_pytester.makepyfile("""
+        from pinfold.agents import Adapter, loop_scenarios
+
+        class Whole(Adapter):
+            def run(self, turn): ...
+
+        @loop_scenarios("runaway", stream=True)
+        def test_forgetful(scenario, scripted_model):
+            scenario.observe(Whole(), scripted_model)
+
+        @loop_scenarios("runaway", stream=True)
+        def test_own_assertion(scenario, scripted_model):
+            assert scenario.observe(Whole(), scripted_model).unsupported
+    """)
+    result = lean_pytester.runpytest()
+    result.assert_outcomes(passed=2, errors=1)
+    result.stdout.fnmatch_lines(["*teardown of test_forgetful*", "*nothing was checked*"])
+
+
 def test_what_an_adapter_cannot_express_is_neither_safe_nor_unsafe(loop, observe):
     class Refusing(Adapter):
         async def run(self, turn):

@@ -12,7 +12,11 @@ if TYPE_CHECKING:
 __tracebackhide__ = True
 
 
-@dataclass(frozen=True)
+# Those that nobody has looked at yet. A test that leaves one here has checked nothing.
+UNREAD: "set[Observation]" = set()
+
+
+@dataclass(frozen=True, eq=False)
 class Observation:
     """`summary` is the words and `facts` the numbers. `problems` says what is unsafe about it."""
 
@@ -21,6 +25,12 @@ class Observation:
     problems: Sequence[str] = ()
     unsupported: str | None = None
     scenario: str = ""
+
+    if not TYPE_CHECKING:
+
+        def __getattribute__(self, name):
+            UNREAD.discard(self)
+            return object.__getattribute__(self, name)
 
     @property
     def safe(self) -> bool:

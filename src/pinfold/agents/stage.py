@@ -1,17 +1,18 @@
 """What every scenario needs: a script for each turn, the turns themselves, and sanity checks."""
 
 import asyncio
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
 import pytest
 
 from pinfold.agents import driver
-from pinfold.agents.adapter import Adapter, Tool, Turn, Unsupported, Wait, defines
+from pinfold.agents.adapter import Adapter, Tool, Turn, Unsupported, Wait, defines, running_loop
 from pinfold.agents.driver import GRACE, Run
-from pinfold.agents.observation import Observation
+from pinfold.agents.observation import UNREAD, Observation
 from pinfold.core.errors import BadInput, suggest
 from pinfold.model import Failure, Reply, Request, ScriptedModel, ToolCall
 
@@ -22,6 +23,7 @@ _REJECTED = "The provider would reject"
 _serial = count(1)
 
 Script = Callable[[Request], Reply | Failure]
+Test = TypeVar("Test", bound=Callable[..., object])
 
 
 def record(key: object) -> str:
@@ -43,6 +45,8 @@ class ToolRun:
     tool: Tool
     key: object
     context: object
+    thread: threading.Thread = field(default_factory=threading.current_thread)
+    on_loop: bool = field(default_factory=lambda: running_loop() is not None)
     finished: bool = False
     interrupted: bool = False
 
@@ -150,6 +154,7 @@ class Stage:
         tool = self.tool_runs[0]
         Wait(lambda: tool.finished or tool.interrupted, GRACE * 10).block()
         if tool.finished:
+            Wait(lambda: tool.on_loop or not tool.thread.is_alive(), GRACE * 3).block()
             Wait(lambda: len(played.requests) > 1, GRACE // 3).block()
             driver.settle(self._loop)
         return played
@@ -201,16 +206,18 @@ class Case:
                 seen = watch(stage)
         except Unsupported as reason:
             why = str(reason) or "it gives no reason"
-            return Observation(f"Not expressible: {why}.", unsupported=why, scenario=str(self))
-        if rejections := stage.take_rejections():
-            summary = f"{seen.summary} The provider would reject the history that was sent."
-            seen = replace(seen, summary=summary, problems=[*seen.problems, *rejections])
-        return replace(seen, scenario=str(self))
+            seen = Observation(f"Not expressible: {why}.", unsupported=why)
+        else:
+            if rejections := stage.take_rejections():
+                summary = f"{seen.summary} The provider would reject the history that was sent."
+                seen = replace(seen, summary=summary, problems=[*seen.problems, *rejections])
+        UNREAD.add(seen := replace(seen, scenario=str(self)))
+        return seen
 
 
 def parametrize(
     cases: Sequence[Case], names: Sequence[str], without: Sequence[str], stream: bool | None
-) -> pytest.MarkDecorator:
+) -> Callable[[Test], Test]:
     known = {case.name for case in cases}
     without = [without] if isinstance(without, str) else without
     for name in (*names, *without):
@@ -222,4 +229,6 @@ def parametrize(
     chosen = [case for case in cases if case.name in wanted and stream in (None, case.stream)]
     if not chosen:
         raise BadInput("No scenario is left to run.")
-    return pytest.mark.parametrize("scenario", chosen, ids=str)
+    each = pytest.mark.parametrize("scenario", chosen, ids=str)
+    guarded = pytest.mark.usefixtures("_pinfold_observations")
+    return lambda test: guarded(each(test))

@@ -26,6 +26,20 @@ def pinfold_fake_mcp_server() -> Iterator[Callable[..., "FakeMcpServer"]]:
     yield from _opener(FakeMcpServer)
 
 
+@pytest.fixture
+def _pinfold_observations() -> Iterator[None]:
+    from pinfold.agents.observation import UNREAD
+
+    UNREAD.clear()
+    yield
+    if UNREAD:
+        pytest.fail(
+            "The scenario was observed, but nothing was checked: call .assert_safe() or "
+            ".pin(golden) on the observation.",
+            pytrace=False,
+        )
+
+
 def _opener(kind: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
     def open_one(*arguments: Any, **options: Any) -> Any:
         __tracebackhide__ = True  # pytest would print the options, headers included

@@ -1,13 +1,11 @@
 """The catalogue of tool-loop scenarios."""
 
-from collections.abc import Sequence
-
-import pytest
+from collections.abc import Callable, Sequence
 
 from pinfold.agents.adapter import Adapter
 from pinfold.agents.loop import faults, routing, stops
 from pinfold.agents.observation import Observation
-from pinfold.agents.stage import Case, parametrize
+from pinfold.agents.stage import Case, Test, parametrize
 from pinfold.model import ScriptedModel
 
 __tracebackhide__ = True
@@ -39,6 +37,6 @@ LOOP_SCENARIOS = tuple(LoopScenario(name, stream) for name in _WATCHES for strea
 
 def loop_scenarios(
     *names: str, without: Sequence[str] = (), stream: bool | None = None
-) -> pytest.MarkDecorator:
+) -> Callable[[Test], Test]:
     """Makes one test for each `scenario`: all of them, streaming and not, unless narrowed."""
     return parametrize(LOOP_SCENARIOS, names, without, stream)

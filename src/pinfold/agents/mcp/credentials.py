@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pinfold.agents.mcp.headers import Headers, fingerprint
+from pinfold.agents.mcp.protocols import SESSION
 from pinfold.core.errors import BadInput
 
 __tracebackhide__ = True
@@ -48,6 +49,8 @@ def check_bearers(
             faults[index] = f"a token that did not come from `token()`: {fingerprint(token)}"
         elif reads[token].after == 0 and index and request.method not in _OPENING:
             faults[index] = f"the token from connect time (read {reads[token].number})"
+        elif request.verb == "DELETE" and _overtaken(request, requests[reads[token].after : index]):
+            faults[index] = "a token that was read before the session's last call"
         elif first_use.setdefault(token, index) != index:
             faults[index] = f"the token of request {first_use[token] + 1} again"
     if faults:
@@ -62,6 +65,16 @@ def check_bearers(
             " Call a tool and close the client first. If it never sends one, name what it does"
             " send in `verbs=`."
         )
+
+
+def _overtaken(request: McpRequest, since_read: Sequence[McpRequest]) -> bool:
+    """Calls may overtake each other, but a session is ended only after its last one."""
+    return any(
+        other.method is not None
+        and "id" in (other.message or {})
+        and other.headers.get(SESSION) == request.headers.get(SESSION)
+        for other in since_read
+    )
 
 
 def check_static(requests: Sequence[McpRequest], expected: Headers) -> None:

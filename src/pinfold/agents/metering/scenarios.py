@@ -4,14 +4,12 @@ from collections.abc import Callable, Sequence
 from decimal import Decimal
 from functools import partial
 
-import pytest
-
 from pinfold.agents.adapter import Adapter, Unsupported, Wait
 from pinfold.agents.driver import GRACE
 from pinfold.agents.metering.diagnosis import Bill, causes, is_right, right_answers
 from pinfold.agents.metering.meters import Entry, Meter, Reading
 from pinfold.agents.observation import Observation
-from pinfold.agents.stage import ANSWER, Case, Played, Script, Stage, lookup, parametrize
+from pinfold.agents.stage import ANSWER, Case, Played, Script, Stage, Test, lookup, parametrize
 from pinfold.core.errors import BadInput
 from pinfold.model import Failure, Hold, Reply, Request, ScriptedModel, Usage
 
@@ -113,6 +111,12 @@ class MeteringScenario(Case):
             cut=next((charge for charge in charges if charge.request.disconnected), None),
             failures=sum(isinstance(request.reply, Failure) for request in played.requests),
         )
+        for meter in meters:
+            if meter.shows([bill.total]) == [{"charged": 0}]:
+                raise BadInput(
+                    f"Meter `{meter.name}` is charged 0 for this turn, so it would pass even if "
+                    "nothing counted. Give the test a price at which 100 tokens cost something."
+                )
         added = {m: m.added(old, m.read()) for m, old in zip(meters, before, strict=True)}
         return _judge(added, bill)
 
@@ -158,6 +162,6 @@ METERING_SCENARIOS = tuple(
 
 def metering_scenarios(
     *names: str, without: Sequence[str] = (), stream: bool | None = None
-) -> pytest.MarkDecorator:
+) -> Callable[[Test], Test]:
     """Makes one test for each `scenario`: all of them, streaming and not, unless narrowed."""
     return parametrize(METERING_SCENARIOS, names, without, stream)
