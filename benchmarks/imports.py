@@ -4,7 +4,8 @@
 
 One function is changed, and each tool says in a new process which tests that affects. Nothing runs.
 Cold is without pinfold's cache; the peers keep none for this. tach's command also collects the
-tests, so its deciding code is timed alone too, and the ratio is to the fastest of the three.
+tests, so its deciding code, which has no command of its own, is shown alone as well. The ratios are
+to the faster of the two commands.
 """
 
 import argparse
@@ -94,7 +95,7 @@ def main() -> None:
     rows = []
     for name in options.projects:
         times = measure(PROJECTS[name], home / name / "imports", options)
-        cold, warm, *peers = times.values()
+        cold, warm, *peers, _ = times.values()
         ratios = (f"{min(peers) / ours:.1f}x" for ours in (cold, warm))
         rows.append([name, *(f"{one * 1000:.0f} ms" for one in times.values()), *ratios])
     tools = ["pinfold, cold", "pinfold, warm", "pytest-impacted", "tach", "tach, deciding alone"]

@@ -10,7 +10,9 @@ from pinfold.gate.imports import cache
 
 
 def index_of(project, files):
-    return ImportIndex(Workspace(project.write({"pyproject.toml": "", **files}).root))
+    index = ImportIndex(Workspace(project.write({"pyproject.toml": "", **files}).root))
+    assert index.files
+    return index
 
 
 @pytest.mark.parametrize(
@@ -45,13 +47,19 @@ def test_same_name_elsewhere_is_not_confused(project):
     files = {
         "one/helpers.py": "",
         "two/helpers.py": "",
-        "one/test_a.py": "import helpers, json, redis",
+        "one/test_a.py": "import helpers, json, click",
         "shop/__init__.py": "",
-        "shop/redis.py": "import redis",
+        "shop/click.py": "import click",
         "space/json.py": "",
     }
     found = index_of(project, files).imports("one/test_a.py")
     assert [one.target for one in found] == ["one/helpers.py", None, None]
+
+
+def test_package_folder_that_is_itself_on_the_path(project):
+    files = {"app/__init__.py": "", "app/routes.py": "", "tests/test_a.py": "import routes"}
+    index = index_of(project, files | {"tests/test_b.py": "key = 'routes.first'"})
+    assert list(index.importers(["app/routes.py"])) == ["app/routes.py", "tests/test_a.py"]
 
 
 def test_chains_carry_file_and_line(project):

@@ -72,6 +72,16 @@ def test_data_in_a_package_reaches_the_importers_of_its_neighbours(shop, decide)
     assert "tests/test_other.py" not in result.selected
 
 
+def test_file_that_code_names_reaches_that_code(shop, decide):
+    shop.write({"src/shop/tax.py": "open('data/rates.json')", "tests/test_other.py": '"seed.py"'})
+    shop.commit().write({"data/rates.json": "", "bin/seed.py": "", "data/old_rates.json": ""})
+    assert decide(shop).selected == {
+        "tests/test_cart.py": "imports src/shop/cart.py → src/shop/tax.py, "
+        "which names data/rates.json",
+        "tests/test_other.py": "names bin/seed.py",
+    }
+
+
 def test_helper_in_an_always_folder_reaches_its_importers(shop, decide):
     shop.write({"tests/test_other.py": "from architecture import rules"}).commit()
     shop.write({"tests/architecture/rules.py": ""})

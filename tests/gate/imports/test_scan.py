@@ -95,6 +95,8 @@ def test_module_names_in_strings():
     }
     assert strings("pytest_plugins = ['fixtures']") == {"fixtures"}
     assert strings("import_module(f'a.b.{name}'); import_module('.c', p)") == {"a.b.*", ".c"}
+    assert strings("import_module('.' + name)") == {".*"}
+    assert strings("import_module(name.split('.')[0])") == set()
     assert strings('"""\n>>> from a import b\n"""') == {"a.b"}
 
 

@@ -3,11 +3,13 @@
 import os
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 from pinfold.core.git import Workspace
 from pinfold.gate.imports.cache import scan_files
 from pinfold.gate.imports.modules import Modules
+from pinfold.gate.imports.scan import Mention
 from pinfold.gate.imports.tree import folder_of, list_files
 
 STATEMENTS = ("import", "typing")
@@ -41,11 +43,18 @@ class ImportIndex:
     """
 
     def __init__(self, workspace: Workspace, paths: Collection[str] | None = None) -> None:
-        self._root = workspace.root
+        self._workspace = workspace
         self.modules = Modules(list_files(workspace) if paths is None else paths)
-        self._scans = scan_files(workspace, sorted(self.modules.files))
+        self._has_mains = any(path.endswith("/__main__.py") for path in self.modules.files)
         self._imports: dict[str, list[Import]] = {}
-        self.files = list(self._scans)
+
+    @cached_property
+    def files(self) -> list[str]:
+        return list(self._scans)
+
+    @cached_property
+    def _scans(self) -> dict[str, list[Mention]]:
+        return scan_files(self._workspace, sorted(self.modules.files))
 
     def module_name(self, file: str) -> str:
         return self.modules.name_of(file)
@@ -92,7 +101,7 @@ class ImportIndex:
     def _edges(self, file: str) -> Iterator[tuple[int, str, str | None, str]]:
         modules, folder = self.modules, folder_of(file)
         for line, kind, name in self._scans.get(file, ()):
-            targets = modules.find(name, folder)
+            targets = modules.find(name, folder, inner=kind != "string")
             if kind == "string":
                 targets = self._spelled(name, file, targets)
             elif not targets or targets == [file]:
@@ -118,10 +127,11 @@ class ImportIndex:
                         homes += map(folder_of, modules.find(f"{other}.{word}", folder))
             stems = (f"{home}/{word}{end}" for home in homes for end in (".py", "/__init__.py"))
             targets = [*targets, *modules.files.intersection(stems)]
-        mains = modules.find(f"{name}.__main__", folder)
+        mains = modules.find(f"{name}.__main__", folder, inner=False) if self._has_mains else ()
         return [*targets, *(path for path in mains if path.endswith("/__main__.py"))]
 
     def _linked(self, file: str) -> str | None:
-        if not os.path.islink(path := f"{self._root}/{file}"):
+        root = self._workspace.root
+        if not os.path.islink(path := f"{root}/{file}"):
             return None
-        return os.path.relpath(os.path.realpath(path), self._root).replace(os.sep, "/")
+        return os.path.relpath(os.path.realpath(path), root).replace(os.sep, "/")

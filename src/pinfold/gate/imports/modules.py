@@ -2,11 +2,13 @@
 
 `sys.path` is unknown here, so a name is looked up in every place that could be on it: the roots
 (the top, each project's folder, their `src`), and the folders above the importer that are no
-packages, as pytest adds those. Failing that, in any other folder that is no package.
+packages, as pytest adds those. Failing that, in any other folder that is no package, and then, if
+nothing installed has the name, inside packages (`pythonpath = ["app"]`, or `sys.path.insert`).
 """
 
 import sys
 from collections.abc import Collection, Iterator
+from functools import cache
 
 from pinfold.gate.imports.tree import folder_of, folders_above, join
 
@@ -24,10 +26,14 @@ class Modules:
         roots = {join(one, sub) for one in projects | {""} for sub in ("", "src", "lib")}
         self.roots = (roots & self.folders) - self.packages | {""}
         self._homes: dict[str, set[str]] = {}
+        self._inner_homes: dict[str, set[str]] = {}
         for stem in {path[:-3] for path in self.files} | self.folders:
             home, _, top = stem.rpartition("/")
-            if home in self.roots or home not in self.packages:
-                self._homes.setdefault(top, set()).add(home)
+            usual = home in self.roots or home not in self.packages
+            (self._homes if usual else self._inner_homes).setdefault(top, set()).add(home)
+        self._members: dict[str, list[str]] = {}
+        for path in sorted(self.files):
+            self._members.setdefault(folder_of(path.removesuffix("/__init__.py")), []).append(path)
         self._found: dict[tuple[str, str], list[str]] = {}
 
     def name_of(self, path: str) -> str:
@@ -55,22 +61,20 @@ class Modules:
         home, rest = _climb(name, folder)
         return f"{self.name_of(home)}.{rest}".strip(".")
 
-    def find(self, name: str, folder: str) -> list[str]:
-        """The files that `name` may mean in `folder`; `a.b.c` may be `c` in `a/b.py`."""
-        if name.startswith("."):
-            return self._deepest(*_climb(name, folder))
+    def find(self, name: str, folder: str, *, inner: bool = True) -> list[str]:
+        """The files that `name` may mean in `folder`; `a.b.c` may be `c` in `a/b.py`.
+
+        Without `inner`, the last resort is left out: `"user.id"` is seldom `app/models/user.py`.
+        """
+        if (found := self._found.get((name, folder))) is None:
+            found = self._found[name, folder] = self._search(name, folder)
+        if found or not inner:
+            return found
         top = name.partition(".")[0]
-        if not (homes := self._homes.get(top)):
+        if top not in self._inner_homes or _is_installed(top):
             return []
-        if (name, folder) not in self._found:
-            near = homes & self.roots
-            if top not in sys.stdlib_module_names:
-                near |= homes.intersection((folder, *folders_above(folder)))
-            files = [file for home in near for file in self._deepest(home, name)]
-            if not files and top not in sys.stdlib_module_names:
-                files = [file for home in homes - near for file in self._deepest(home, name)]
-            self._found[name, folder] = sorted(files)
-        return self._found[name, folder]
+        homes = sorted(self._inner_homes[top])
+        return [file for home in homes for file in self._deepest(home, name, own=False)]
 
     def members(self, name: str, folder: str) -> Iterator[str]:
         """The modules directly inside the package `name`, which ends in a dot."""
@@ -79,14 +83,27 @@ class Modules:
         else:
             places = [(home, name) for home in self._homes.get(name.partition(".")[0], ())]
         packages = {join(home, rest.rstrip(".").replace(".", "/")) for home, rest in places}
-        if packages & self.folders:
-            for path in sorted(self.files):
-                if folder_of(path.removesuffix("/__init__.py")) in packages:
-                    yield path
+        for package in sorted(packages):
+            yield from self._members.get(package, ())
 
-    def _deepest(self, home: str, name: str) -> list[str]:
+    def _search(self, name: str, folder: str) -> list[str]:
+        if name.startswith("."):
+            return self._deepest(*_climb(name, folder))
+        top = name.partition(".")[0]
+        if not (homes := self._homes.get(top)):
+            return []
+        near = homes & self.roots
+        if far := set() if top in sys.stdlib_module_names else homes - near:
+            near |= far.intersection((folder, *folders_above(folder)))
+        for places in (near, far - near):
+            if files := [file for home in places for file in self._deepest(home, name)]:
+                return sorted(files)
+        return []
+
+    def _deepest(self, home: str, name: str, *, own: bool = True) -> list[str]:
+        """With `own`, a name that is no module may be an attribute of the package `home`."""
         stem, package = home, join(home, "__init__.py")
-        found = [package] if home and package in self.files else []
+        found = [package] if own and home and package in self.files else []
         for part in name.split("."):
             stem = join(stem, part)
             # Both count: one of the two may be the deleted half of a module turned package.
@@ -95,6 +112,13 @@ class Modules:
             if stem not in self.folders:
                 break
         return found
+
+
+@cache
+def _is_installed(top: str) -> bool:
+    from importlib.util import find_spec
+
+    return top in sys.stdlib_module_names or top in sys.modules or find_spec(top) is not None
 
 
 def _climb(name: str, folder: str) -> tuple[str, str]:

@@ -1,7 +1,9 @@
 """Select test files from a diff and the import index, with no record of an earlier run."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from pinfold.core.errors import BadInput
@@ -54,10 +56,11 @@ def select_by_imports(
         if cause := rule.cause(path):
             return result._replace(escalated_by=path, escalation=cause)
 
+    readers = _neighbours(modules, changed) | _namers(workspace, modules, changed)
     reasons = dict.fromkeys(tests.intersection(changed), "changed")
     for test, reason in (
         *((test, "always runs") for test in tests for one in always if within(test, one)),
-        *_importing(index, tests, changed, layout.plugins),
+        *_importing(index, tests, changed, readers, layout.plugins),
         *_mirroring(modules, tests, changed),
     ):
         reasons.setdefault(test, reason)
@@ -65,10 +68,14 @@ def select_by_imports(
 
 
 def _importing(
-    index: ImportIndex, tests: set[str], changed: list[str], plugins: Sequence[str]
+    index: ImportIndex,
+    tests: set[str],
+    changed: list[str],
+    readers: dict[str, str],
+    plugins: Sequence[str],
 ) -> Iterator[tuple[str, str]]:
-    data = _data_owners(index.modules, changed)
-    steps = index.importers([*changed, *data])
+    """`readers` are modules that count as changed, each with the reason."""
+    steps = index.importers([*changed, *readers])
     loaded = [file for name in plugins for file in index.modules.find(name, "")]
     for test in tests:
         conftests = (join(folder, "conftest.py") for folder in folders_above(test))
@@ -78,12 +85,12 @@ def _importing(
             chain.append(step)
             step = steps[step]
         if chain:
-            beside = f", beside {data[chain[-1]]}" if chain[-1] in data else ""
             route = " → ".join(one for one in chain if one != test)
-            yield test, f"imports {route}{beside}" if route else f"lies{beside[1:]}"
+            why = "" if chain[-1] in changed else readers[chain[-1]]
+            yield test, ", which ".join(filter(None, (route and f"imports {route}", why)))
 
 
-def _data_owners(modules: Modules, changed: list[str]) -> dict[str, str]:
+def _neighbours(modules: Modules, changed: list[str]) -> dict[str, str]:
     """A data file in a source folder stands for the modules nearest to it, its likely readers."""
     by_folder: dict[str, list[str]] = {}
     for file in sorted(modules.files.difference(changed)):
@@ -92,8 +99,29 @@ def _data_owners(modules: Modules, changed: list[str]) -> dict[str, str]:
     for path in changed:
         home = next((one for one in folders_above(path) if one in modules.folders), "")
         if not path.endswith(".py") and home not in modules.roots:
-            owners.update(dict.fromkeys(by_folder.pop(home, ()), path))
+            owners.update(dict.fromkeys(by_folder.pop(home, ()), f"lies beside {path}"))
     return owners
+
+
+def _namers(workspace: Workspace, modules: Modules, changed: list[str]) -> dict[str, str]:
+    """Modules with a string that ends in the name of a changed data file or loose script."""
+    loose = (one for one in changed if not (one.endswith(".py") and modules.package_above(one)))
+    named = ((os.fsencode(path.rpartition("/")[2]), path) for path in loose)
+    names = {name: path for name, path in named if b"." in name}
+    if not names:
+        return {}
+    ends = b"|".join({re.escape(name[name.rfind(b".") :]) for name in names})
+    endings = re.compile(b"(?:%s)['\"]" % ends)
+    found = {}
+    for file in modules.files:
+        with suppress(OSError), open(f"{workspace.root}/{file}", "rb") as opened:
+            source = opened.read()
+            for match in endings.finditer(source):
+                before = source[max(0, match.end() - 256) : match.end() - 1]
+                name = before[max(map(before.rfind, b"/'\"")) + 1 :]
+                if name in names:
+                    found[file] = f"names {names[name]}"
+    return found
 
 
 def _mirroring(modules: Modules, tests: set[str], changed: list[str]) -> Iterator[tuple[str, str]]:

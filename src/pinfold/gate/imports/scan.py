@@ -19,6 +19,7 @@ _STATEMENT = (
     rf"(?:\((?P<listed>(?:[\w\s,\\]++|#.*+)*+)|(?P<names>{_REST}))"
     rf"|import\b(?P<modules>{_REST})"
 )
+_QUOTED = rf"\n[ \t>.]*+(?:{_STATEMENT})"
 # Bare words are mostly keys and labels, so they count only in a file that loads modules by name.
 _LOADS_BY_NAME = ("import_module", "__import__", "importorskip", "pytest_plugins", "run_module")
 _RUNS_BY_NAME = ('"-m"', "'-m'")
@@ -51,7 +52,8 @@ def _lexer(bare_words: bool) -> re.Pattern[str]:
     """Each match skips all that is dull, so that Python code runs only for what is not."""
     more = "*+" if bare_words else "++"
     name = rf"\.*+{_WORD}(?:[.:]{_WORD}){more}"
-    prefix = rf"(?:\.*+(?:{_WORD}\.)++{'|[.]++' if bare_words else ''})"
+    dots = r"|\.++(?=[{%]|Q *+\+)" if bare_words else ""  # f".{name}", but not split(".")
+    prefix = rf"(?:\.*+(?:{_WORD}\.)++{dots})"
 
     def either(pattern: str) -> str:
         return "|".join(pattern.replace("Q", quote) for quote in "\"'")
@@ -87,7 +89,7 @@ def _spelled(literal: str) -> str:
 def _quoted(text: str) -> Iterator[str]:
     """Imports inside a long string: doctests, scripts for child processes, an unclosed quote."""
     if "import " in text:
-        for match in re.finditer(rf"\n[ \t>.]*+(?:{_STATEMENT})", "\n" + text[3:]):
+        for match in re.finditer(_QUOTED, "\n" + text[3:]):
             yield from _imported(match)
 
 
