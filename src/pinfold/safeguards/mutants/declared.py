@@ -1,0 +1,190 @@
+"""Turn `[[tool.pinfold.mutants]]` into edits. The user's tree is only read."""
+
+import ast
+import os
+import subprocess
+import tempfile
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+
+from pinfold.core.diffs import diff
+from pinfold.core.errors import BadInput, suggest
+from pinfold.core.settings import section
+from pinfold.safeguards.mutants.verdicts import Mutant
+from pinfold.tiers import Tiers
+
+Files = dict[str, bytes | None]
+_FORMS = [
+    {"file", "replace", "with_"},
+    {"file", "function", "returns"},
+    {"patch"},
+    {"file", "patch"},
+]
+
+
+class _Declared(msgspec.Struct, forbid_unknown_fields=True, rename={"with_": "with"}):
+    name: str
+    killed_by: str
+    file: str | None = None
+    replace: str | None = None
+    with_: str | None = None
+    function: str | None = None
+    returns: str | bool | int | float | None = None
+    patch: str | None = None
+
+
+class _Stale(Exception):
+    pass
+
+
+def declared_mutants(tiers: Tiers, top: Path) -> list[Mutant]:
+    home = Path(tiers.root).resolve()
+    found: dict[str, Mutant] = {}
+    for number, one in enumerate(section(home, "mutants", list[_Declared]) or ()):
+        place = f"{home / 'pyproject.toml'}: tool.pinfold.mutants[{number}]"
+        given = {key for form in _FORMS for key in form if getattr(one, key) is not None}
+        if given not in _FORMS or one.replace == "":
+            raise BadInput(
+                f"{place}: give `file`, `replace` and `with`; or `file`, `function` and "
+                "`returns`; or `patch`.",
+                code="bad_settings",
+            )
+        if one.name in found or not one.name.strip():
+            raise BadInput(f"{place}: it needs a name of its own.", code="bad_settings")
+        found[one.name] = _mutant(one, tiers, home, top)
+    return list(found.values())
+
+
+def _mutant(one: _Declared, tiers: Tiers, home: Path, top: Path) -> Mutant:
+    killers = (tiers.tier(one.killed_by),)
+    try:
+        if one.patch is not None:
+            files = _patched(one.patch, home, top)
+        else:
+            name = _name(home / (one.file or ""), top)
+            if not (top / name).is_file():
+                raise _Stale(f"{one.file} does not exist.")
+            edit = _replaced if one.replace is not None else _short_circuited
+            files = {name: edit(one, (top / name).read_bytes())}
+        before = {name: _content(top / name) for name in files}
+        if files == before:
+            raise _Stale("It changes nothing.")
+    except _Stale as why:
+        return Mutant(one.name, killers, flaw=("stale", str(why)))
+    shown = "\n".join(
+        diff(_text(before[name]), _text(content), names=(f"a/{name}", f"b/{name}"))
+        for name, content in files.items()
+    )
+    for name, content in files.items():
+        if name.endswith(".py") and (error := _syntax_error(name, content or b"")):
+            return Mutant(one.name, killers, diff=shown, flaw=("broken", error))
+    return Mutant(one.name, killers, files, shown)
+
+
+def _replaced(one: _Declared, content: bytes) -> bytes:
+    newline = "\r\n" if b"\r\n" in content else "\n"
+    old, new = ((text or "").replace("\n", newline).encode() for text in (one.replace, one.with_))
+    if (first := content.find(old)) < 0:
+        raise _Stale(f"`{one.replace}` is no longer in {one.file}.")
+    if (second := content.find(old, first + 1)) >= 0:
+        lines = " and ".join(str(content.count(b"\n", 0, at) + 1) for at in (first, second))
+        raise _Stale(f"`{one.replace}` applies twice in {one.file}, on lines {lines}. Quote more.")
+    return content.replace(old, new)
+
+
+def _short_circuited(one: _Declared, content: bytes) -> bytes:
+    """The function returns at once. Its body stays, so a generator is still a generator."""
+    try:
+        functions = list(_functions(ast.parse(content), ""))
+    except (SyntaxError, ValueError) as error:
+        raise BadInput(f"{one.file} does not parse: {error}") from None
+    named = [node for name, node in functions if name == one.function] or [
+        node for name, node in functions if name.endswith(f".{one.function}")
+    ]
+    if not named:
+        hint = suggest(one.function or "", [name for name, _ in functions])
+        raise _Stale(f"{one.file} has no function `{one.function}`. {hint}")
+    if len(named) > 1:
+        lines = " and ".join(str(node.lineno) for node in named)
+        raise _Stale(f"`{one.function}` applies twice in {one.file}, on lines {lines}.")
+    body = named[0].body
+    first = body[1] if len(body) > 1 and ast.get_docstring(named[0]) else body[0]
+    decorators = getattr(first, "decorator_list", None)
+    rows = content.splitlines(keepends=True)
+    at = (decorators[0] if decorators else first).lineno - 1
+    lead, rest = rows[at][: first.col_offset], rows[at][first.col_offset :]
+    ending = b"\r\n" if b"\r\n" in content else b"\n"
+    joint = b"; " if lead.strip() else ending + lead
+    rows[at] = lead + f"return {one.returns}".encode() + joint + rest
+    return b"".join(rows)
+
+
+def _functions(
+    node: ast.AST, prefix: str
+) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
+            if not any(ast.unparse(one).endswith("overload") for one in child.decorator_list):
+                yield prefix + child.name, child
+            yield from _functions(child, f"{prefix}{child.name}.")
+        elif isinstance(child, ast.ClassDef):
+            yield from _functions(child, f"{prefix}{child.name}.")
+        elif not isinstance(child, ast.expr):
+            yield from _functions(child, prefix)
+
+
+def _patched(name: str, home: Path, top: Path) -> Files:
+    """Applied by git, to copies of the files that the patch names."""
+    if not (patch := home / name).is_file():
+        raise _Stale(f"{name} does not exist.")
+    with tempfile.TemporaryDirectory(prefix="pinfold-patch-") as folder:
+        env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")}
+        env["GIT_CEILING_DIRECTORIES"] = os.path.dirname(os.path.realpath(folder))
+
+        def apply(*options: str) -> bytes:
+            command = ["git", "apply", "--ignore-whitespace", *options, str(patch)]
+            done = subprocess.run(command, cwd=folder, env=env, capture_output=True)
+            if done.returncode:
+                said = " ".join(done.stderr.decode(errors="replace").split())
+                raise _Stale(f"{name} no longer applies: {said}")
+            return done.stdout
+
+        listed = apply("--numstat", "-z") + apply("--numstat", "-z", "--reverse")
+        paths = {os.fsdecode(entry.split(b"\t", 2)[-1]) for entry in listed.split(b"\0") if entry}
+        # `git diff` writes paths from the top of the work tree, and people from their project.
+        base = home if any((home / path).exists() for path in paths) else top
+        names = {path: _name(base / path, top) for path in sorted(paths)}
+        for path, inner in names.items():
+            if os.path.isabs(path) or ".." in Path(path).parts:
+                raise BadInput(f"{name}: the path {path} must lie under the project.")
+            if (content := _content(top / inner)) is not None:
+                Path(folder, path).parent.mkdir(parents=True, exist_ok=True)
+                Path(folder, path).write_bytes(content)
+        apply()
+        return {inner: _content(Path(folder, path)) for path, inner in names.items()}
+
+
+def _name(path: Path, top: Path) -> str:
+    if not path.resolve().is_relative_to(top):
+        raise BadInput(f"{path} is outside the work tree, so no copy of it can be mutated.")
+    return path.resolve().relative_to(top).as_posix()
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _text(content: bytes | None) -> str:
+    return (content or b"").decode(errors="replace").replace("\r\n", "\n")
+
+
+def _syntax_error(name: str, content: bytes) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(content, name, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError) as error:
+        return f"It does not compile: {error}"
+    return None

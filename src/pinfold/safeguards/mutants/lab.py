@@ -1,0 +1,181 @@
+"""One copy of the tree, and the ways to run a tier's tests in it."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+from pinfold.core import processes
+from pinfold.core.errors import Missing
+from pinfold.gate import Scratch
+from pinfold.safeguards.mutants.runs import Run
+from pinfold.safeguards.mutants.verdicts import Mutant
+from pinfold.tiers import Tier
+
+_WATCHER = ("-p", "pinfold.safeguards.mutants.watcher")
+_ORDERS = "PINFOLD_MUTANT_ORDERS"
+_IMPORT = "import importlib, sys; sys.path[:0] = sys.argv[2:]; importlib.import_module(sys.argv[1])"
+
+
+class Lab:
+    """`home` leads from the tree's root to the settings. `targets` are the files to be mutated."""
+
+    def __init__(
+        self, scratch: Scratch, home: str, targets: Sequence[str], env: Mapping[str, str]
+    ) -> None:
+        self.scratch, self.home, self._targets, self._env = scratch, home, targets, env
+        self._events = scratch.aside / "events"
+        self._warm: dict[str, tuple[subprocess.Popen[bytes], Connection] | None] = {}
+
+    def arguments(self, tier: Tier) -> list[str]:
+        return [self.scratch.translate(word) for word in tier.pytest or ()]
+
+    def environment(self, tier: Tier) -> dict[str, str]:
+        own = {name: self.scratch.translate(value) for name, value in tier.env.items()}
+        if "PYTHONPATH" in own and "PYTHONPATH" in self.scratch.env:  # ours leads to the copy
+            own["PYTHONPATH"] += os.pathsep + self.scratch.env["PYTHONPATH"]
+        return {**own, **self._env, "PINFOLD_NO_RECORD": "1"}
+
+    def run(
+        self,
+        tier: Tier,
+        tests: list[str] | None,
+        timeout: float | None,
+        mutant: Mutant | None = None,
+    ) -> Run:
+        """In a new process, up to the first failure. `tests` of None is the whole tier."""
+        if tier.run is not None:
+            return self._command(tier, timeout)
+        command = [sys.executable, "-P", "-m", "pytest", *self.arguments(tier), "-x"]
+        return self.watch(command, self.environment(tier), tests, timeout, mutant)
+
+    def watch(
+        self,
+        command: list[str],
+        env: dict[str, str],
+        tests: list[str] | None,
+        timeout: float | None,
+        mutant: Mutant | None = None,
+    ) -> Run:
+        mutated = [str(self.scratch.root / name) for name in mutant.files] if mutant else []
+        env = env | self._order(tests=tests, mutated=mutated, declared=mutant and mutant.declared)
+        done = self.scratch.run([*command, *_WATCHER], cwd=self.home, env=env, timeout=timeout)
+        return self._read(
+            Run(done.returncode, done.timed_out, done.stdout.decode(errors="replace"))
+        )
+
+    def _command(self, tier: Tier, timeout: float | None) -> Run:
+        words = tier.run if isinstance(tier.run, str) else list(tier.run or ())
+        if isinstance(words, list):
+            words = [self.scratch.translate(word) for word in words]
+        try:
+            done = self.scratch.run(
+                words, cwd=self.home, env=self.environment(tier), timeout=timeout
+            )
+        except OSError as error:
+            raise Missing(f"Cannot start the tier `{tier.name}`: {error}") from None
+        output, name = done.stdout.decode(errors="replace"), tier.command
+        run = Run(done.returncode, done.timed_out, output, done.returncode >= 0, [name])
+        if done.ok:
+            run.passed[name] = done.seconds
+        elif run.finished and not done.timed_out:
+            run.failed[name] = run.last_words
+        return run
+
+    def import_error(self, name: str, tier: Tier, timeout: float) -> str | None:
+        """Tests cannot tell us this where it is a server or other child that imports the file."""
+        path = self.scratch.root / name
+        if path.suffix != ".py" or path.name == "__main__.py":
+            return None
+        base = next(one for one in path.parents if not (one / "__init__.py").exists())
+        parts = path.relative_to(base).with_suffix("").parts
+        module = ".".join(part for part in parts if part != "__init__")
+        command = [sys.executable, "-c", _IMPORT, module, str(base)]
+        done = self.scratch.run(command, cwd=self.home, env=self.environment(tier), timeout=timeout)
+        output = done.stdout.decode(errors="replace")
+        return None if done.ok else Run(done.returncode, done.timed_out, output).last_words
+
+    def warm_up(self, tier: Tier, timeout: float) -> None:
+        """Call this while the copy is unmutated."""
+        if tier.name in self._warm:
+            return
+        self._warm[tier.name] = None
+        # On macOS, system libraries may crash in a child that forked without exec.
+        if tier.run is not None or sys.platform != "linux":
+            return
+        ours, theirs = socket.socketpair()
+        targets = [str(self.scratch.root / name) for name in self._targets]
+        env = self.scratch.env | self.environment(tier)
+        env |= self._order(channel=theirs.fileno(), targets=targets)
+        brief = ["--tb=no", f"--basetemp={self.scratch.aside / 'tmp'}"]
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "pytest", *_WATCHER, *self.arguments(tier), *brief],
+                cwd=self.scratch.root / self.home,
+                env=env,
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        self._warm[tier.name] = process, (channel := Connection(ours.detach()))
+        with suppress(EOFError, OSError):
+            if channel.poll(timeout) and channel.recv():
+                return
+        self.cool_down(tier.name)
+
+    def run_forked(
+        self, tier: Tier, tests: list[str] | None, timeout: float, mutant: Mutant | None = None
+    ) -> Run | None:
+        """`run`, in a fork of the warm pytest. None if that would not be the same."""
+        if not (warm := self._warm.get(tier.name)):
+            return None
+        channel = warm[1]
+        self._events.write_bytes(b"")
+        try:
+            path = str(self.scratch.root / next(iter(mutant.files))) if mutant else None
+            channel.send((path, tests))
+            if not (child := channel.recv()):
+                return None
+            if timed_out := not channel.poll(timeout):
+                processes.end_tree(child, grace=0)
+            exit_code = channel.recv()
+        except (EOFError, OSError):
+            self.cool_down(tier.name)
+            return None
+        with suppress(OSError):  # whatever its tests left running
+            os.killpg(child, signal.SIGKILL)
+        return self._read(Run(exit_code, timed_out))
+
+    def cool_down(self, name: str) -> None:
+        if warm := self._warm.get(name):
+            self._warm[name] = None
+            warm[1].close()
+            with suppress(subprocess.TimeoutExpired):
+                warm[0].wait(processes.GRACE)
+            processes.end_tree(warm[0].pid, grace=0)
+            warm[0].wait()
+
+    def close(self) -> None:
+        for name in self._warm:
+            self.cool_down(name)
+        self.scratch.close()
+
+    def _order(self, **orders: Any) -> dict[str, str]:
+        self._events.write_bytes(b"")
+        originals = [str(self.scratch.original / name) for name in self._targets]
+        usual = {"tests": None, "mutated": [], "declared": False, "originals": originals}
+        file = Path(self.scratch.aside, "orders.json")
+        file.write_text(json.dumps(usual | orders | {"events": str(self._events)}))
+        return {_ORDERS: str(file)}
+
+    def _read(self, run: Run) -> Run:
+        return run.read(self._events.read_bytes().splitlines())

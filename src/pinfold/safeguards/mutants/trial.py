@@ -1,0 +1,104 @@
+"""Try one mutant, and decide what became of it."""
+
+import time
+from collections.abc import Mapping
+
+from pinfold.safeguards.mutants.baseline import Baseline
+from pinfold.safeguards.mutants.lab import Lab
+from pinfold.safeguards.mutants.runs import Run
+from pinfold.safeguards.mutants.verdicts import Mutant, Verdict
+
+
+def try_mutant(lab: Lab, mutant: Mutant, baselines: Mapping[str, Baseline]) -> Verdict:
+    began, tests_run = time.monotonic(), 0
+    verdict = Verdict(mutant.name, *mutant.flaw or ("survived", ""))
+    for tier in () if mutant.flaw else mutant.tiers:
+        baseline = baselines[tier.name]
+        verdict = _forked(lab, mutant, baseline) or _afresh(lab, mutant, baseline)
+        tests_run += verdict.tests_run
+        if verdict.status != "survived":
+            break
+    if verdict.status == "survived":
+        tiers = " or ".join(tier.name for tier in mutant.tiers)
+        passed = f"{tests_run} test(s) of {tiers} ran, and none failed."
+        verdict.detail = passed if tests_run else f"No test of {tiers} reaches it."
+    verdict.tests_run, verdict.diff = tests_run, mutant.diff
+    verdict.seconds = round(time.monotonic() - began, 3)
+    return verdict
+
+
+def _forked(lab: Lab, mutant: Mutant, baseline: Baseline) -> Verdict | None:
+    """None whenever there is any doubt."""
+    if not mutant.function:
+        return None
+    tier = baseline.tier
+    lab.warm_up(tier, baseline.timeout())
+    with lab.scratch.changed(mutant.files):
+        if (tests := baseline.reach(lab, mutant)) == []:
+            return Verdict(mutant.name, "survived", tier=tier.name)
+        limit = baseline.timeout(tests, forked=True)
+        run = lab.run_forked(tier, tests, limit, mutant)
+    if run is None or (verdict := _judge(mutant, baseline, run, limit)).status == "broken":
+        return None
+    if verdict.status != "survived":
+        control = lab.run_forked(tier, run.started, limit)
+        if control is None or not control.green:
+            lab.cool_down(tier.name)  # these tests do not bear forking
+            return None
+    return verdict
+
+
+def _afresh(lab: Lab, mutant: Mutant, baseline: Baseline, *, whole: bool = False) -> Verdict:
+    tier = baseline.tier
+    with lab.scratch.changed(mutant.files):
+        if (tests := None if whole else baseline.reach(lab, mutant)) == []:
+            return Verdict(mutant.name, "survived", tier=tier.name)
+        run = lab.run(tier, tests, limit := baseline.timeout(tests), mutant)
+        if (verdict := _judge(mutant, baseline, run, limit)).status != "killed":
+            return verdict
+        errors = {name: lab.import_error(name, tier, limit) for name in mutant.files}
+    try:
+        for name, error in errors.items():
+            if error and not lab.import_error(name, tier, limit):
+                return _broken(verdict, f"It does not import: {error}")
+        control = lab.run(tier, None if tests is None else run.started, limit)
+    finally:
+        lab.scratch.reset()
+    if control.green and verdict.test in control.passed:
+        verdict.prefix = None if tests is None else run.started
+        return verdict
+    if tests is not None:  # a test may lean on one that was left out
+        return _afresh(lab, mutant, baseline, whole=True)
+    return _broken(
+        verdict, f"{verdict.test} failed, but the tier is flaky: it fails unmutated too."
+    )
+
+
+def confirm(lab: Lab, mutant: Mutant, baseline: Baseline, verdict: Verdict) -> Verdict:
+    """Kill it once more, with nothing running beside it: the first failure may have been chance."""
+    with lab.scratch.changed(mutant.files):
+        run = lab.run(baseline.tier, verdict.prefix, baseline.timeout(), mutant)
+    if verdict.test in run.failed:
+        return verdict
+    verdict.status, verdict.detail = "survived", f"{verdict.test} failed once, but not again."
+    verdict.test = None
+    return verdict
+
+
+def _judge(mutant: Mutant, baseline: Baseline, run: Run, limit: float) -> Verdict:
+    verdict = Verdict(mutant.name, "survived", tier=baseline.tier.name, tests_run=len(run.started))
+    where = f" in {run.started[-1]}" if run.started else ""
+    if run.timed_out:
+        verdict.status, verdict.detail = "timed_out", f"Stopped after {limit:.0f} s{where}."
+    elif run.broken:
+        _broken(verdict, run.broken)
+    elif run.failed:
+        verdict.status, (verdict.test, verdict.detail) = "killed", next(iter(run.failed.items()))
+    elif not run.finished or run.exit_code not in (0, 5):
+        _broken(verdict, f"The run ended{where} with no test failing: {run.last_words}")
+    return verdict
+
+
+def _broken(verdict: Verdict, why: str) -> Verdict:
+    verdict.status, verdict.detail, verdict.test = "broken", why, None
+    return verdict
