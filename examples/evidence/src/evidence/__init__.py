@@ -1,0 +1,1 @@
+"""Plans, extracts and verifies claims from papers."""
