@@ -1,4 +1,4 @@
-"""Every tier of examples/evidence, through `pinfold run`, green as it stands and red when broken."""
+"""Every tier of examples/evidence through `pinfold run`: green as it is, and red when broken."""
 
 import shutil
 from pathlib import Path

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from pinfold.core.errors import PinfoldError
 from pinfold.features.drift import Call, Played, compare
 from pinfold.features.drift_report import conclude
-from pinfold.core.errors import PinfoldError
 from pinfold.model import Failure, ScriptedModel
 
 STEPS = """
@@ -33,7 +33,9 @@ CASES = {
 
 def test_drift_is_told_apart_from_other_failures(project):
     scenarios = {name: f"case-{name}" for name in CASES} | {"no_model": "case-ruled"}
-    feature = "".join(f"Scenario: {n}\nThen the model says yes to {c}\n" for n, c in scenarios.items())
+    feature = "".join(
+        f"Scenario: {n}\nThen the model says yes to {c}\n" for n, c in scenarios.items()
+    )
     project.write(
         {
             "pyproject.toml": '[tool.pytest.ini_options]\naddopts = "-x"\n[tool.pinfold.features]',

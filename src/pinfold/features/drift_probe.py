@@ -81,7 +81,7 @@ def _call(request: Request) -> Call:
         said, lost = "\n".join(filter(None, [reply.text, reply.refusal, *tools])), False
     asked = request.messages[-1].text if request.messages else ""
     # Only what went to the provider, or was meant to, is live. A rule answers in both modes.
-    live = getattr(request, "forwarded", True) or request.outcome == "unexpected"
+    live = request.forwarded or request.outcome == "unexpected"
     key = hashlib.sha256(request.text.encode(errors="replace")).hexdigest()
     return Call(key, _text(asked), _text(said), live, live and lost)
 
