@@ -62,6 +62,14 @@ def test_few_changes_among_repeated_lines_stay_few():
     assert edits(diff("\n".join(old), "\n".join(new))) == ["-  0,", "+  7,"] * 3
 
 
+def test_a_record_put_among_similar_ones_shifts_no_other():
+    def text(ids):
+        return "".join(f"{{\n  id: {n}\n  same\n}}\n" for n in ids)
+
+    changes = edits(diff(text(range(500)), text([1000, *range(250), 1001, *range(250, 500)])))
+    assert [line[0] for line in changes] == ["+"] * 8
+
+
 SHAPES = {
     "every other line": lambda n, rng: (range(n), [k if k % 2 else -k - 1 for k in range(n)]),
     "two symbols": lambda n, rng: (rng.choices("ab", k=n), rng.choices("ab", k=n)),

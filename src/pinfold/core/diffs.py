@@ -73,27 +73,43 @@ def _hunks(old: list[str], new: list[str]) -> list[list[_Change]]:
 
 def _matches(old: list[str], new: list[str], i: int, j: int, rounds: int) -> Iterator[_Match]:
     """The equal stretches, in order, of two slices that start at lines `i` and `j`."""
-    head = _shared(old, new, 0, 0)
-    yield i, j, head
-    old, new, i, j = old[head:], new[head:], i + head, j + head
     tail = _shared(old[::-1], new[::-1], 0, 0)
+    tail = min(tail, min(len(old), len(new)) - _shared(old, new, 0, 0))
     old, new = old[: len(old) - tail], new[: len(new) - tail]
-    if old and new and not set(old).isdisjoint(new):
-        anchors = _anchors(old, new) if rounds else []
-        if not anchors:
-            yield from ((i + a, j + c, size) for a, c, size in _shortest_edits(old, new))
-        else:
-            x = y = 0
-            for a, c in anchors:
-                if a < x or c < y:  # inside the stretch that the last anchor began
-                    continue
-                if a > x and c > y:
-                    yield from _matches(old[x:a], new[y:c], i + x, j + y, rounds - 1)
-                size = _shared(old, new, a, c)
-                yield i + a, j + c, size
-                x, y = a + size, c + size
-            yield from _matches(old[x:], new[y:], i + x, j + y, rounds - 1)
-    yield i + len(old), j + len(new), tail
+    last = i + len(old), j + len(new), tail
+    # A line that the other side lacks is surely an edit, and most diffs consist of such lines.
+    in_old, in_new = set(old), set(new)
+    x = y = 0
+    while True:
+        size = _shared(old, new, x, y)
+        yield i + x, j + y, size
+        x, y = stuck = x + size, y + size
+        while x < len(old) and old[x] not in in_new:
+            x += 1
+        while y < len(new) and new[y] not in in_old:
+            y += 1
+        if (x, y) == stuck:
+            break
+    if x < len(old) and y < len(new):
+        yield from _searched(old[x:], new[y:], i + x, j + y, rounds)
+    yield last
+
+
+def _searched(old: list[str], new: list[str], i: int, j: int, rounds: int) -> Iterator[_Match]:
+    anchors = _anchors(old, new) if rounds else []
+    if not anchors:
+        yield from ((i + a, j + c, size) for a, c, size in _shortest_edits(old, new))
+        return
+    x = y = 0
+    for a, c in anchors:
+        if a < x or c < y:  # inside the stretch that the last anchor began
+            continue
+        if a > x and c > y:
+            yield from _matches(old[x:a], new[y:c], i + x, j + y, rounds - 1)
+        size = _shared(old, new, a, c)
+        yield i + a, j + c, size
+        x, y = a + size, c + size
+    yield from _matches(old[x:], new[y:], i + x, j + y, rounds - 1)
 
 
 def _shared(old: Sequence[str], new: Sequence[str], i: int, j: int) -> int:

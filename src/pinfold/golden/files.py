@@ -10,6 +10,7 @@ from pinfold.core.files import write_atomically
 FOLDER = "golden"
 SUFFIXES = (".json", ".txt")
 
+_PLAIN = re.compile(r"\w[\w.-]{0,199}", re.ASCII)
 _UNPORTABLE = re.compile(r'[<>:"|?*]')  # Windows could not check such a file out
 _CONTROL = re.compile(r"[\x00-\x1f\\\ud800-\udfff]")
 
@@ -17,6 +18,8 @@ _CONTROL = re.compile(r"[\x00-\x1f\\\ud800-\udfff]")
 def path_for(folder: str, name: str, suffix: str) -> str:
     if not isinstance(name, str):
         raise BadInput(f"A golden's name comes first and is a str, not a {type(name).__name__}.")
+    if _PLAIN.fullmatch(name):
+        return f"{folder}{os.sep}{name}{suffix}"
     parts = _UNPORTABLE.sub(lambda found: f"%{ord(found[0]):02X}", name).split("/")
     if _CONTROL.search(name) or not all(part.strip(". ") for part in parts):
         raise BadInput(

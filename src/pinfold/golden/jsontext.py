@@ -1,5 +1,6 @@
 """Turn a value into a golden's text. JSON text is re-indented; its tokens are never rewritten."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -17,7 +18,7 @@ _NO_MARK = bytes(set(range(256)) - set(b'[]{}"'))
 
 def pretty(value: object, *, mask: Iterable[str] = (), sort_keys: bool = False) -> str:
     """Two-space indent, LF, final newline. A str or bytes `value` is JSON text."""
-    paths = [mask] if isinstance(mask, str) else list(mask)
+    paths = [mask] if isinstance(mask, str) else list(mask or ())
     try:
         raw = _as_text(value)
     except RecursionError:
@@ -48,7 +49,7 @@ def _as_text(value: object) -> bytes:
 
 def _check_depth(raw: bytes) -> None:
     """Before indenting, which multiplies the size by the depth."""
-    if len(raw) <= 2 * MAX_DEPTH:
+    if len(raw) < 10_000 and raw.count(b"[") + raw.count(b"{") <= MAX_DEPTH:
         return
     unescaped = raw.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = unescaped.translate(_ONE_KIND_OF_BRACKET, _NO_MARK).replace(b'""', b"")
@@ -87,6 +88,8 @@ def _plain(value: object) -> object:
         return sorted(value, key=_ENCODER.encode)
     if isinstance(value, Mapping):
         return dict(value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if dump := getattr(value, "model_dump", None):
         return dump(mode="json")
     return msgspec.to_builtins(value, enc_hook=_foreign)

@@ -63,5 +63,5 @@ def _goldens(folder: str) -> list[str]:
     for parent, _, names in os.walk(folder):
         if any(name.endswith(".py") for name in names):
             return []  # a folder of tests that happens to be called golden
-        paths += [os.path.join(parent, name) for name in names if name.endswith(files.SUFFIXES)]
+        paths += [parent + os.sep + name for name in names if name.endswith(files.SUFFIXES)]
     return paths
