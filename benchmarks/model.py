@@ -2,8 +2,9 @@
 
     python benchmarks/model.py start | requests | sdk | per-test | matching
 
-Every tool answers the same Chat Completions request for the same client, in turns, and each
-answer is checked. A figure is the best turn, and a turn of many calls is their median.
+Every tool answers the same Chat Completions request for the same client, in turns, and one
+answer of each turn is checked. A figure is the best turn, and a turn of many calls
+is their median.
 """
 
 import argparse
