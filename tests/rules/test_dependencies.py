@@ -191,4 +191,6 @@ def test_a_file_that_cannot_be_read_is_no_pass(tree, failure, name, text, messag
 def test_nothing_to_check_is_no_pass(tree, failure):
     (tree.root / "pyproject.toml").unlink()
     assert "Found no pyproject.toml" in failure(assert_dependencies, BANNED)[0]
+    tree.write({"setup.py": "", "docs/requirements.txt": "sphinx"})
+    assert "cannot read setup.py" in failure(assert_dependencies, BANNED, error=BadInput)[0]
     assert "not a package name" in failure(assert_dependencies, {"a>=1": ""}, error=ValueError)[0]

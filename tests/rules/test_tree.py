@@ -42,6 +42,16 @@ def test_the_files_are_those_that_git_would_list(tree):
     assert names(tree, "build") == ["build/a.py"]
 
 
+def test_ignore_patterns_of_every_kind_agree_with_git(tree):
+    patterns = ["*.py[cod]", "[Bb]uild/", "a[0-9]b", "[!x]y.c", r"\#n", "s p", "/d/**/e", "q? "]
+    ignored = ["m.pyc", "Build/f", "a1b", "zy.c", "#n", "s p", "d/1/2/e", "qq"]
+    tree.write(dict.fromkeys([*ignored, "m.py", "xy.c", "k/d/e"], "")).git("init", "-q")
+    for text in (*patterns, "\n".join(patterns), "*\n!*.py"):
+        tree.write({".gitignore": text})
+        listed = tree.git("ls-files", "--others", "--exclude-standard").splitlines()
+        assert names(tree, "**") == sorted(listed), text
+
+
 def test_each_pattern_must_match(tree, failure):
     tree.write({"src/a.py": ""})
     assert "`scr` matches no files" in failure(find_files, "src", "scr")[0]

@@ -76,6 +76,8 @@ class _Wait:
             or isinstance(value, map | filter)
         ):
             raise TypeError("The check returned a generator. Wrap it in any(), all() or list().")
+        if inspect.isroutine(value):
+            raise TypeError(f"The check returned the function {value!r}. Call it.")
         return only_returns_none(self._check) if value is None else bool(value)
 
     def after(self, outcome: object) -> float:

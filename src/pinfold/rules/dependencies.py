@@ -64,7 +64,8 @@ def assert_dependencies(
         raise AssertionError(
             f"Found no pyproject.toml, requirements or lock file to check in {tree.root}."
         )
-    _require_complete(tree, manifests, locks)
+    if not files:
+        _require_complete(tree, manifests, locks)
     findings = [
         it
         for name in manifests
@@ -124,14 +125,16 @@ def _require_complete(tree: Tree, manifests: dict[str, Manifest], locks: list[st
     """A project whose dependencies only running code could list must not pass unread."""
     covered = {os.path.dirname(name) for name in manifests if not name.endswith(".toml")}
     covered |= {os.path.dirname(name) for name in locks}
-    for name, manifest in manifests.items():
+    for name, manifest in ({"pyproject.toml": Manifest(declares=False)} | manifests).items():
         if covered & {"", os.path.dirname(name)} or (manifest.declares and not manifest.is_dynamic):
             continue
         others = [it for it in _UNREADABLE if os.path.exists(tree.path(_sibling(name, it)))]
-        if others or manifest.is_dynamic or (len(manifests) == 1 and not manifest.wanted):
+        is_all = list(manifests) == [name] and not manifest.wanted
+        if others or manifest.is_dynamic or is_all:
+            unread = f", and pinfold cannot read {others[0]}" if others else ""
             raise BadInput(
-                f"{name} does not list the project's dependencies, and {[*others, 'code'][0]} is "
-                "not read. Add a lock or requirements file, or `exclude` this one."
+                f"{name} does not list the project's dependencies{unread}. "
+                "Add a lock or requirements file, or name the `files` to check."
             )
 
 

@@ -7,19 +7,22 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import FrameType
-
-from pathspec import GitIgnoreSpec
+from typing import TYPE_CHECKING
 
 from pinfold.core.git import Workspace, git
 from pinfold.core.settings import StrPath
 
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
 __tracebackhide__ = True
 
 Patterns = StrPath | Iterable[StrPath]
-_Ignores = tuple[tuple[str, GitIgnoreSpec], ...]  # each with its folder, the nearest first
+_Verdict = Callable[[str], bool | None]  # ignored, taken back with `!`, or not mentioned
+_Ignores = tuple[tuple[str, _Verdict], ...]  # each with its folder, the nearest first
 
 _PROJECT_SIGNS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
 _NEVER = {".git", ".hg", ".tox", ".nox", ".pinfold", "__pycache__", "node_modules"}
@@ -126,7 +129,7 @@ class Tree:
         if not self._ignoring or not os.path.isfile(path := os.path.join(folder, ".gitignore")):
             return ignores
         with open(path, encoding="utf-8-sig", errors="surrogateescape") as file:
-            return ((os.path.join(folder, ""), _spec(file.read())), *ignores)
+            return ((os.path.join(folder, ""), _gitignore(file.read())), *ignores)
 
     def _tracked(self, ignored: str) -> list[str]:
         """Git still counts a file that was added in spite of an ignore pattern."""
@@ -157,15 +160,32 @@ def is_environment(path: str) -> bool:
 
 
 def _is_ignored(path: str, ignores: _Ignores) -> bool:
-    for folder, spec in ignores:
-        if (verdict := spec.check_file(path[len(folder) :]).include) is not None:
+    for folder, judge in ignores:
+        if (verdict := judge(path[len(folder) :])) is not None:
             return verdict
     return False
 
 
 @functools.lru_cache(maxsize=256)
-def _spec(text: str) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(text.splitlines())
+def _gitignore(text: str) -> _Verdict:
+    """pathspec tries each pattern on each path, but most paths lack the text that any needs."""
+    patterns = [line for line in text.splitlines() if line.strip() and line[0] != "#"]
+    possible = re.compile("|".join(map(_needed, patterns)))
+
+    @functools.cache
+    def spec() -> "GitIgnoreSpec":
+        from pathspec import GitIgnoreSpec
+
+        return GitIgnoreSpec.from_lines(text.splitlines())
+
+    return lambda path: spec().check_file(path).include if possible.search(path) else None
+
+
+def _needed(pattern: str) -> str:
+    """A regex that is found in every path which matches `pattern`: its longest fixed stretch."""
+    plain = re.split(r"(?!\[[\w$]+\])[\[\\]", pattern.removeprefix("!"))[0]
+    stretch = max(re.split(r"[*?/\s]", plain), key=len)
+    return "[^/]".join(map(re.escape, re.split(r"\[[\w$]+\]", stretch)))
 
 
 def _regex(glob: str) -> str:
