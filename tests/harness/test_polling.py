@@ -52,7 +52,9 @@ def test_shows_the_last_failure():
     assert isinstance(failure.value.__cause__, KeyError)
 
 
-@pytest.mark.parametrize("check", [True, lambda: "".isdigit, lambda: asyncio.sleep(0), lambda: (x for x in [])])
+@pytest.mark.parametrize(
+    "check", [True, lambda: "".isdigit, lambda: asyncio.sleep(0), lambda: (x for x in [])]
+)
 def test_what_would_always_be_true_is_refused(check):
     with pytest.raises(TypeError):
         eventually(check)

@@ -237,7 +237,9 @@ class Service:
                 return
             except Exception as error:
                 reason = f"{type(error).__name__}: {error}"
-                if isinstance(error, TypeError) or isinstance(error.__cause__, NameError):  # a mistake in `ready` itself
+                if isinstance(error, TypeError) or isinstance(
+                    error.__cause__, NameError
+                ):  # a mistake in `ready` itself
                     raise
             if not self.running:
                 status = describe_status(self._started().returncode)
