@@ -13,9 +13,14 @@ if TYPE_CHECKING:
         SuiteLayout,
         select_by_imports,
     )
+    from pinfold.gate.request import GateRequest
+    from pinfold.gate.result import GateResult
+    from pinfold.gate.run import run_gate
 
 __all__ = [
     "Change",
+    "GateRequest",
+    "GateResult",
     "Import",
     "ImportIndex",
     "ImportSelection",
@@ -23,10 +28,14 @@ __all__ = [
     "Seeder",
     "SuiteLayout",
     "mutations",
+    "run_gate",
     "select_by_imports",
 ]
 
 _HOMES = {
+    "request": ("GateRequest",),
+    "result": ("GateResult",),
+    "run": ("run_gate",),
     "audit": ("Change", "Scratch", "Seeder", "mutations"),
     "imports": ("Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"),
 }

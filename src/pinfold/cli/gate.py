@@ -1,0 +1,84 @@
+"""`pinfold gate`."""
+
+import click
+
+
+class _Gate(click.Command):
+    """Takes its own options out of the command line, and leaves the rest to pytest as typed."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        options = {
+            name: one for one in self.get_params(ctx) for name in (*one.opts, *one.secondary_opts)
+        }
+        own: list[str] = []
+        rest: list[str] = []
+        words = iter(args)
+        for word in words:
+            name, equals, _ = word.partition("=")
+            if word == "--":
+                rest += words
+            elif name.startswith("--") and name in options:
+                takes_value = not equals and not getattr(options[name], "is_flag", False)
+                own += [word, *([next(words, "")] if takes_value else [])]
+            else:
+                rest.append(word)
+        return super().parse_args(ctx, [*own, "--", *rest])
+
+
+def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    own, _, count = text.partition("/")
+    if not (own.isdecimal() and count.isdecimal() and 1 <= int(own) <= int(count) <= 10_000):
+        raise click.BadParameter(f"`{text}` is not K/N with K from 1 to N, such as 2/8.")
+    return int(own), int(count)
+
+
+@click.command("gate", cls=_Gate)
+@click.option("--all", "everything", is_flag=True, help="Run every test, and record afresh.")
+@click.option(
+    "--by",
+    type=click.Choice(["record", "imports"]),
+    default="record",
+    help="Judge by the record (the default), or by imports alone, which can miss.",
+)
+@click.option("--base", metavar="REF", help="With --by imports: the commit to compare with.")
+@click.option(
+    "--add",
+    metavar="TEST|JUNIT.xml",
+    multiple=True,
+    help="Keep this test, or each failure of this report, in the branch's gate.",
+)
+@click.option("--dry-run", is_flag=True, help="Name the tests that would run.")
+@click.option("--shard", metavar="K/N", callback=_shard, help="Run the K-th of N even parts.")
+@click.option("--budget", metavar="TIME", help="Stop cleanly within this time, such as 9m.")
+@click.option("--warm/--cold", default=None, help="Fork from a parent that has pytest loaded.")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PYTEST ARGUMENTS]")
+def command(
+    *,
+    everything: bool,
+    by: str,
+    base: str | None,
+    add: tuple[str, ...],
+    dry_run: bool,
+    shard: tuple[int, int] | None,
+    budget: str | None,
+    warm: bool | None,
+    arguments: tuple[str, ...],
+) -> object:
+    """Run the tests that a change can reach."""
+    from pinfold.core.durations import parse_duration
+    from pinfold.gate import GateRequest, run_gate
+
+    request = GateRequest(
+        arguments=list(arguments),
+        everything=everything,
+        dry_run=dry_run,
+        by_imports=by == "imports",
+        base=base,
+        add=list(add),
+        shard=shard,
+        budget=None if budget is None else parse_duration(budget),
+        warm=warm,
+    )
+    return run_gate(request)

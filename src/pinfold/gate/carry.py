@@ -1,0 +1,297 @@
+"""Carry a state over to today's tree: keep each pass that the change cannot reach."""
+
+from collections.abc import Iterable, Iterator
+
+from pinfold.gate import discover, facts
+from pinfold.gate.imports.tree import folder_of, join, within
+from pinfold.gate.ledger import Ledger
+from pinfold.gate.outline.model import Outline, word
+from pinfold.gate.outlines import Outlines
+from pinfold.gate.record.bytecode import drop_stale_bytecode
+from pinfold.gate.records import DUE, EXPOSED, SETTLED, UNSTABLE, FileRecord, Module, Test
+from pinfold.gate.select import libraries
+from pinfold.gate.select.ladder import Ladder
+from pinfold.gate.select.memory import Memory
+from pinfold.gate.select.program import Piece, Program, leaf, location_of
+from pinfold.gate.select.reach import Cause, Reach
+from pinfold.gate.select.spread import Spread
+from pinfold.gate.world import ABSENT, World
+
+
+class Carry:
+    """`changed` holds today's value of each fact that differs from the ledger's."""
+
+    def __init__(
+        self, ledger: Ledger, changed: dict[str, str], world: World, outlines: Outlines
+    ) -> None:
+        self.ledger, self.changed, self.world, self.outlines = ledger, changed, world, outlines
+        self.state, self.details = ledger.state, ledger.details
+        self.everything: Cause | None = None  # why the whole suite is due, if it is
+        self.unreached: list[str] = []  # changed functions that no test ran
+        self.entries = [join(at, one) for at, came, went in self._listings() for one in came | went]
+        modules = self.details.modules
+        self._session = frozenset(self.details.session)
+        self._moved: dict[str, Cause] = {}  # files that pytest may collect differently now
+        self._edited = [path for path in modules if facts.MODULE + path in changed]
+        self._names = {path: module.names for path, module in modules.items()}
+        self.before = Program(dict(self._names), self._old_outline)
+        self._new = self._discover()
+        self.program = Program(self._names, self._outline)
+        self.reach = Reach({path: module.footprint for path, module in modules.items()})
+        variables = (fact for fact in self.state.values if fact.startswith(facts.VARIABLE))
+        self.spread = Spread(self.program, self.reach, variables)
+        self.memory = Memory(self.spread)
+        self.ladder = Ladder(self.before, self.spread, self.memory)
+
+    def _old_outline(self, path: str) -> Outline:
+        return self.outlines.get(path, self.state.values.get(facts.MODULE + path, ""))
+
+    def _outline(self, path: str) -> Outline:
+        return self.outlines.get(path, self.world.value(facts.MODULE + path, self.state.salt))
+
+    def _listings(self) -> Iterator[tuple[str, set[str], set[str]]]:
+        """Each folder whose listing changed, with the entries that came and went."""
+        for fact, listing in self.changed.items():
+            if fact.startswith(facts.LISTED):
+                old, new = map(discover.entries_of, (self.state.values[fact], listing))
+                yield facts.subject(fact), new - old, old - new
+
+    def _discover(self) -> list[str]:
+        """Add the modules that the change may bring in. Returns those that are new files."""
+        territory = self.world.territory
+        new = [
+            path
+            for folder, came, _ in self._listings()
+            for path in discover.new_sources(territory, folder, came)
+            if path not in self._names
+        ]
+        tops = {folder for folder, packages in self.details.searched.items() if "" in packages}
+        for path, names in self._names.items():
+            for name in names:
+                tops.add("/".join(location_of(path).split("/")[: -name.count(".") - 1]))
+        self._names.update({path: [] for path in new})
+        queue = [*self._edited, *new]
+        for path in queue:
+            known = discover.imports_of(self._old_outline(path)) if path in self._edited else set()
+            fresh = discover.imports_of(self._outline(path)) - known
+            for found, name in discover.imported_files(territory, path, fresh, tops):
+                if found not in self._names:
+                    queue.append(found)
+                self._names[found] = sorted({*self._names.get(found, ()), name} - {""})
+        return new
+
+    def run(self) -> None:
+        self._seed_code()
+        self._seed_values()
+        self._seed_listings()
+        size = -1
+        # Each round finds the state that the tests spoiled so far may hand on to others.
+        while True:
+            self.spread.run()
+            self._hit_unreadable()
+            self.everything = self._cause_among(self._session)
+            if self.everything or size == (
+                size := len(self.reach.hits) + len(self.reach.conditions)
+            ):
+                break
+            self._follow_state()
+        self._mark()
+        self._settle()
+
+    def _seed_code(self) -> None:
+        from pinfold.gate.outline.build import compiles_quietly
+
+        for path in self._edited:
+            drop_stale_bytecode(self.world.territory.path(path), changed=True)
+            self.ladder.compare(path)
+            if not compiles_quietly(self.outlines.source(path) or b""):
+                self.reach.hit_importers(path, Cause(f"{path} (does not compile cleanly)"))
+        for path in self._new:
+            self.ladder.add(path)
+            # pytest refuses two test files of one name, unless a package tells them apart.
+            if self.world.content(join(folder_of(path), "__init__.py")) == ABSENT:
+                self._shadow(leaf(location_of(path)), path, only_tests=True)
+
+    def _seed_values(self) -> None:
+        for fact in self.changed:
+            if fact.startswith(facts.UNSEEN):
+                self._seed_unseen(facts.subject(fact))
+            elif not fact.startswith(facts.MODULE):
+                self.spread.hit(fact, Cause(facts.describe(fact)))
+
+    def _seed_unseen(self, path: str) -> None:
+        """C code opens files unseen, so whoever names the file, or found it, may have read it."""
+        cause = Cause(f"{path} (may be read by C code)")
+        name = path.rpartition("/")[2]
+        tokens = [word(name)]
+        if word(name) not in set().union(*map(self.program.vocabulary, self._names)):
+            tokens += [word(name.rpartition(".")[0]), word(f".{name.rpartition('.')[2]}")]
+        users = {piece for _, piece, _ in self.program.naming(tokens)}
+        if facts.READ + path in self.state.values:  # Python reads it, but C may do so as well
+            native = {facts.IMPORT + one.rstrip(".") for one in libraries.NATIVE_READERS}
+            homes = [one for one, found in self.reach.imports.items() if native.intersection(found)]
+            importers = self.reach.reaching(homes)
+            users = {piece for piece in users if facts.MODULE + piece.path in importers}
+        else:
+            for fact in (facts.PROBED + path, facts.LISTED + folder_of(path)):
+                self.spread.hit(fact, cause)
+        for piece in users:
+            if isinstance(piece.key, str):
+                self.spread.hit_function(piece, cause)
+            else:
+                self.spread.affect(piece, cause)
+
+    def _seed_listings(self) -> None:
+        for folder, came, went in self._listings():
+            for entry in came | went:
+                stem, path = entry.rstrip("/").partition(".")[0], join(folder, entry)
+                importable = entry.endswith(("/", ".py", ".so", ".pyd")) and stem.isidentifier()
+                for package in self.details.searched.get(folder, ()) if importable else ():
+                    self._shadow(f"{package}.{stem}".lstrip("."), path)
+                if entry in ("conftest.py", "__init__.py"):  # these change what lies beneath them
+                    for file in self.state.files:
+                        if within(file, folder):
+                            self._moved[file] = Cause(path)
+                if entry == "__init__.py":
+                    for module in self.details.modules:
+                        if within(module, folder):
+                            self.reach.hit_importers(module, Cause(path))
+
+    def _shadow(self, name: str, path: str, *, only_tests: bool = False) -> None:
+        """The module `name` may be another file now."""
+        if name == "conftest":  # pytest loads these by path
+            return
+        if not only_tests:
+            self.spread.hit(facts.IMPORT + name, Cause(f"{path} (answers `import {name}`)"))
+        for module, known in self.details.modules.items():
+            concerned = not only_tests or module in self.state.files
+            if concerned and name in known.names and not module.startswith(path):
+                self.spread.break_module(module, Cause(f"{path} (also called {name})"))
+
+    def _hit_unreadable(self) -> None:
+        """What a module without an outline mentions is unknown, and so is whether one that could
+        not be imported now can."""
+        for path in self.reach.touched:
+            if (module := self.details.modules.get(path)) and module.failed:
+                self.reach.hit_importers(path, Cause(f"{path} (its import failed before)"))
+        for path in self.details.modules if self.reach.touched else ():
+            if path not in self._edited and not self.program.outline(path).parsed:
+                self.reach.hit_importers(path, Cause(f"{path} (has no outline)"))
+
+    def _cause_among(self, footprint: frozenset[str]) -> Cause | None:
+        hits = self.reach.hits
+        if found := footprint.intersection(hits):
+            return hits[min(found)]
+        for one in self.reach.conditions:
+            if not one.facts.isdisjoint(footprint) and not one.beside.isdisjoint(footprint):
+                return one.cause
+        return None
+
+    def _spoiled(self, record: FileRecord) -> Iterator[tuple[Test | None, int, Cause]]:
+        """The tests whose footprint is spoiled, with it. None stands for the file's collection."""
+        hits, known = self.reach.hits, set(record.facts)
+        direct = record.mask(hits) if not known.isdisjoint(hits) else 0
+        conditions = [
+            (
+                record.mask(one.facts),
+                record.mask(one.beside) if one.beside.isdisjoint(self._session) else -1,
+                record.mask(one.unless) if one.unless else None,
+                one.cause,
+            )
+            for one in self.reach.conditions
+            if not known.isdisjoint(one.facts)
+        ]
+        for test in [None, *record.tests] if direct or conditions else ():
+            bits = record.bits(test)
+            if found := bits & direct:
+                causes = (hits[fact] for fact in record.unpack(found)[:50])
+                yield test, bits, min(causes, key=lambda one: (not one.leak, len(one.chain())))
+                continue
+            for needed, beside, unless, cause in conditions:
+                if bits & needed and (bits & beside or (unless is not None and not bits & unless)):
+                    yield test, bits, cause
+                    break
+
+    def _follow_state(self) -> None:
+        hits, ran = self.reach.hits, set[str]()
+        for _, record in self.ledger.records():
+            bits = 0
+            for _, one, _ in self._spoiled(record):
+                bits |= one
+            ran.update(record.unpack(bits) if bits else ())
+        for path in self.reach.touched:
+            ran.update(self.reach.imports.get(path, ()))
+        sources = {fact: hits[fact] for fact in sorted(ran.intersection(hits))}
+        for fact, cause in list(sources.items()):
+            for reader in self.details.readers.get(fact, ()):
+                sources.setdefault(reader, cause)
+                if reader.startswith(facts.LIBRARY):
+                    self.spread.hit(reader, cause.then(f"a cache in {facts.subject(reader)}"))
+        for condition in self.reach.conditions:
+            if not condition.unless:
+                sources = dict.fromkeys(condition.facts & ran, condition.cause) | sources
+        functions = {piece: sources[piece.fact] for piece in _functions(sources)}
+        self.memory.follow(set(_functions(ran)), functions)
+
+    def _mark(self) -> None:
+        touched = self.reach.touched
+        providers = {facts.FIXTURES + path for path in touched}
+        ran = {piece.fact for piece in self.ladder.functions}
+        ran.difference_update(self._session, *self.reach.imports.values())
+        for path, record in self.ledger.records():
+            ran.difference_update(record.facts if ran else ())
+            spoiled = list(self._spoiled(record))
+            if self.everything:
+                spoiled = [(test, 0, self.everything) for test in (None, *record.tests)]
+            collected = record.unpack(record.bits()) if touched or spoiled else []
+            # A module-level skip may hang on anything that the file imports.
+            doubtful = record.skipped and not touched.isdisjoint(self.reach.reached(collected))
+            if doubtful or path in self._moved or not providers.isdisjoint(collected):
+                spoiled.append(
+                    (None, 0, self._moved.get(path, Cause("a fixture that it asks for by name")))
+                )
+            for test, _, cause in spoiled:
+                self.ledger.dirty.add(path)
+                if test is None:
+                    record.stale = True
+                    late = record.mask({facts.LATE_FIXTURE})  # no signature shows their fixtures
+                    spoiled += [(one, 0, cause) for one in record.tests if record.bits(one) & late]
+                else:
+                    test.why = cause.chain()
+                    if test.outcome in (*SETTLED, DUE):
+                        test.outcome = EXPOSED if cause.leak else DUE
+        tests = self.state.files
+        pieces = (
+            one for one in _functions(ran) if one.path not in tests and one.path not in self._new
+        )
+        self.unreached = sorted(f"{piece.path}::{piece.key}" for piece in pieces)
+
+    def _settle(self) -> None:
+        """From here on the ledger speaks of today's tree."""
+        state, details = self.state, self.details
+        state.values |= self.changed
+        plugins = {facts.subject(one) for one in self._session if one.startswith(facts.PLUGIN)}
+        walk_changed = not self.reach.hits.keys().isdisjoint(details.walk)
+        if self.everything or walk_changed or not plugins.isdisjoint(self.reach.touched):
+            for view in state.views.values():
+                view.folders = dict.fromkeys(view.folders, UNSTABLE)
+        if self.everything:
+            state.views, details.session, details.walk = {}, [], []
+        for fact in self.changed:
+            details.readers.pop(fact, None)
+        for path in self._edited:
+            self._outline(path)  # the next change is compared with it
+            if self.changed[facts.MODULE + path] == ABSENT:
+                del details.modules[path], state.values[facts.MODULE + path]
+        for fact, value in self.changed.items():
+            if value == ABSENT and fact.startswith((facts.MODULE, facts.READ)):
+                self.ledger.drop(facts.subject(fact))
+        for path in self._names.keys() - details.modules.keys() - set(self._edited):
+            details.modules[path] = Module(self._names[path])
+            state.values[facts.MODULE + path] = self.world.value(facts.MODULE + path, state.salt)
+        state.unproven = sorted((self.reach.touched | set(state.unproven)) & details.modules.keys())
+        self.ledger.flush()
+
+
+def _functions(found: Iterable[str]) -> Iterator[Piece]:
+    return (Piece(*facts.function_of(fact)) for fact in found if fact.startswith(facts.RAN))

@@ -1,0 +1,72 @@
+"""A footprint is a set of facts. A fact is a string: one of these prefixes, then its subject.
+
+Paths start at the work tree's root, or at `@name/` in another editable install.
+"""
+
+# Matched against what a change to Python code reaches.
+RAN = "ran:"  # path::qualified name. The function ran.
+MODULE = "mod:"  # path. The module was imported; its value is the file's digest.
+ALL_OF = "all:"  # path. The module was handed to code that may use any of its names.
+SYMBOL = "sym:"  # path::name. pytest made a test of this name.
+NAME = "name:"  # a bare name in code that has no file: a doctest, a template, `eval`.
+FIXTURES = "fix:"  # path. pytest took fixtures, marks and set-up functions from the module.
+PLUGIN = "plug:"  # path. pytest took hooks from the module.
+IMPORT = "imp:"  # a module name that led outside the project, or nowhere.
+HELD = "held:"  # path::class. A fixture that outlives the test built an instance.
+LIBRARY = "lib:"  # package. Its code ran that once read a project file, and may have cached it.
+
+# Have a value, which is compared with the one on record.
+READ = "read:"  # path
+LISTED = "list:"  # path
+PROBED = "probe:"  # path
+UNSEEN = "unseen:"  # path. The code names this file, so C code may have read it.
+CONFIG = "config:"  # path. pytest's own part of a settings file.
+VARIABLE = "env:"  # name
+ENVIRON = "environ:"  # every variable but the volatile ones
+PROGRAM = "bin:"  # a name on PATH, or a path outside the project
+TREE = "tree:"  # the cause, for people. The whole tree, the index and HEAD.
+
+# Only steer the gate.
+CONNECTED = "net:"  # a connection was attempted
+LATE_FIXTURE = "late:"  # a fixture was requested by name while the test ran
+
+VALUED = (MODULE, READ, LISTED, PROBED, UNSEEN, CONFIG, VARIABLE, ENVIRON, PROGRAM, TREE)
+
+# What tools leave in a work tree. No test is taken to depend on these.
+LITTER = frozenset(
+    (
+        *("__pycache__", ".pytest_cache", ".hypothesis", ".mypy_cache", ".ruff_cache"),
+        *(".pinfold", ".benchmarks", ".DS_Store", ".tox", ".nox", ".coverage", ".testmondata"),
+    )
+)
+
+
+def subject(fact: str) -> str:
+    return fact.partition(":")[2]
+
+
+def ran(path: str, qualname: str) -> str:
+    return f"{RAN}{path}::{qualname}"
+
+
+def function_of(fact: str) -> tuple[str, str]:
+    path, _, qualname = subject(fact).rpartition("::")
+    return path, qualname
+
+
+def printable(text: str) -> str:
+    """File names and test ids may hold surrogates, which UTF-8 cannot store."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def describe(fact: str) -> str:
+    """A changed fact, in words."""
+    name = subject(fact)
+    return {
+        LISTED: f"the listing of {name or '.'}/",
+        CONFIG: f"pytest's settings in {name}",
+        VARIABLE: f"${name}",
+        ENVIRON: "the environment variables",
+        PROGRAM: f"the program {name}",
+        TREE: f"the whole tree, because {name}",
+    }.get(fact.removesuffix(name), name)

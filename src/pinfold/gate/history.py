@@ -1,0 +1,152 @@
+"""Choose among the stored states, and carry the best of them over to today's tree."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pinfold.gate import facts
+from pinfold.gate.environment import differences, key_of
+from pinfold.gate.ledger import Ledger
+from pinfold.gate.records import State
+from pinfold.gate.request import Setting
+from pinfold.gate.store import Row
+
+if TYPE_CHECKING:
+    from pinfold.gate.carry import Carry
+    from pinfold.gate.outlines import Outlines
+    from pinfold.gate.select.program import Program
+    from pinfold.gate.select.reach import Reach
+
+_MOST_ABSORBED = 3
+
+
+class History:
+    """`ledger` is true of today's tree. `reason` is set when it starts from nothing."""
+
+    def __init__(self, setting: Setting, *, afresh: str = "") -> None:
+        self.setting, self.store, self.world = setting, setting.store, setting.world
+        self.reason = afresh
+        self.changed: dict[str, str] = {}
+        self.carry: Carry | None = None
+        self.subsumed: list[int] = []  # rows that hold nothing which `ledger` lacks
+        self.row: Row | None = None
+        self._others: list[tuple[Row, State]] = []
+        self.open_before: set[str] = set()  # the files that had work left before the change
+        self.ledger = (None if afresh else self._nearest()) or self._fresh()
+
+    @cached_property
+    def outlines(self) -> "Outlines":
+        from pinfold.gate.outlines import Outlines
+
+        return Outlines(self.store, self.setting.territory)
+
+    @cached_property
+    def program(self) -> "Program":
+        from pinfold.gate.select.program import Program
+
+        values = self.ledger.state.values
+        names = {path: module.names for path, module in self.ledger.details.modules.items()}
+        return Program(
+            names, lambda path: self.outlines.get(path, values.get(facts.MODULE + path, ""))
+        )
+
+    @cached_property
+    def reach(self) -> "Reach":
+        from pinfold.gate.select.reach import Reach
+
+        return Reach({path: one.footprint for path, one in self.ledger.details.modules.items()})
+
+    def _fresh(self) -> Ledger:
+        salt = self.store.salt
+        return Ledger(self.store, State(salt, self.setting.environment(salt)))
+
+    @cached_property
+    def _rows(self) -> list[Row]:
+        """Those of this environment, the likeliest first."""
+        setting, rows = self.setting, self.store.rows()
+        keys = {salt: key_of(setting.environment(salt)) for salt in {row.salt for row in rows}}
+        # All shards must start from the same record, or they would split different selections.
+        usable = [row for row in rows if not (row.shard and setting.request.shard)]
+        matching = [row for row in usable if row.environment == keys[row.salt]]
+        if not matching and (state := usable and self.store.state(usable[0].id)):
+            found = differences(state.environment, setting.environment(state.salt))
+            more = f" and {len(found) - 5} more" if len(found) > 5 else ""
+            self.reason = (
+                f"the environment differs from the record's in {', '.join(found[:5])}{more}"
+            )
+        here = setting.worktree, setting.branch
+        return sorted(matching, key=lambda row: (row.worktree, row.branch) != here)
+
+    def _nearest(self) -> Ledger | None:
+        best: tuple[tuple[bool, int], Row, State, dict[str, str]] | None = None
+        for row in self._rows:
+            state = self.store.state(row.id)
+            if not state:
+                continue
+            self._others.append((row, state))
+            lacks_view = self.setting.view(state.salt) not in state.views
+            if best and best[0][0] <= lacks_view and not self._is_closer(state, best[3]):
+                continue
+            changed = self.world.changed(state.values, state.salt)
+            if not best or (lacks_view, len(changed)) < best[0]:
+                best = (lacks_view, len(changed)), row, state, changed
+            if best[0] == (False, 0):
+                break
+        if not best:
+            self.reason = self.reason or "there is no record yet"
+            return None
+        _, self.row, state, self.changed = best
+        self.open_before = {path for path, entry in state.files.items() if entry.pending}
+        ledger, self.carry = self._carried(self.row, state, self.changed)
+        return ledger
+
+    def _is_closer(self, state: State, changed: dict[str, str]) -> bool:
+        """Does `state` know today's value of something that has changed?"""
+        known = (fact for fact in changed if fact in state.values)
+        return any(state.values[fact] == self.world.value(fact, state.salt) for fact in known)
+
+    def _carried(
+        self, row: Row, state: State, changed: dict[str, str]
+    ) -> tuple[Ledger, "Carry | None"]:
+        ledger = Ledger(self.store, state)
+        if not changed:
+            self.subsumed.append(row.id)
+            return ledger, None
+        from pinfold.gate.carry import Carry
+
+        carry = Carry(ledger, changed, self.world, self.outlines)
+        carry.run()
+        return ledger, carry
+
+    def absorb_others(self, wanting: set[str] | None) -> bool:
+        """Look for passes of the files in `wanting` (None: of any) in the other states: those of
+        another branch after a merge, or of another shard. Returns whether any was read."""
+        if not self.row:
+            return False
+        ours, loaded = self.ledger.state, {row.id: state for row, state in self._others}
+        leftover = self.open_before if wanting is None else wanting & self.open_before
+        if wanting is not None and not leftover and not self.changed:
+            return False
+        taken = 0
+        for row in self._rows:
+            state = loaded.get(row.id) or self.store.state(row.id) if row != self.row else None
+            if not state or taken == _MOST_ABSORBED:
+                continue
+            newer = any(
+                one in state.files and state.files[one].passed > ours.files[one].passed
+                for one in leftover
+                if one in ours.files
+            )
+            wider = wanting is None and not state.files.keys() <= ours.files.keys()
+            if newer or wider or self._is_closer(state, self.changed):
+                other, _ = self._carried(row, state, self.world.changed(state.values, state.salt))
+                self.ledger.absorb(other, lambda fact: self.world.value(fact, ours.salt))
+                taken += 1
+        return taken > 0
+
+    def changes(self) -> list[str]:
+        """What has changed, in words. A listing speaks through the entries that came or went."""
+        found = dict.fromkeys(self.carry.entries if self.carry else ())
+        for fact in self.changed:
+            if not fact.startswith((facts.LISTED, facts.TREE)):
+                found[facts.describe(fact)] = None
+        return sorted(found)

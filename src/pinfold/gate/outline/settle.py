@@ -1,0 +1,168 @@
+"""Turn a finished scan into the outline's terms, now that its local names are known."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from pinfold.gate.outline.model import (
+    CLASS,
+    CLOSURE,
+    GLOBAL,
+    INSTANCE,
+    PARAMETER,
+    Code,
+    Function,
+    Store,
+)
+from pinfold.gate.outline.scan import Scan, Write
+from pinfold.gate.outline.syntax import Chain, Def, parameters_of, place_of, reflection
+
+_CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__", "model_post_init")
+_OWN_GLOBALS = {("globals",), ("eval",), ("exec",)}
+_ANY_GLOBALS = frozenset(("modules", "__globals__", "f_globals", "getmodule"))
+OWN_MODULE = "@"  # the chain for the module that the code is in
+
+
+class Names:
+    """What the names in one scan stand for. `outer` is the enclosing function, if any."""
+
+    def __init__(self, scan: Scan, node: Def | None = None, outer: "Names | None" = None) -> None:
+        self.scan, self.node, self.outer = scan, node, outer
+        self.parameters = [one.arg for one in parameters_of(node)] if node else []
+        self.locals = {*self.parameters, *scan.bound} - scan.declared.keys() if node else set()
+        self.receiver = ""
+        if node and "." in scan.qualname and not scan.qualname.endswith(f">.{node.name}"):
+            static = any(place_of(one) == ("staticmethod",) for one in node.decorator_list)
+            self.receiver = "" if static else "".join(self.parameters[:1])
+
+    def chains(self, chain: Chain) -> list[str]:
+        """The outline's chains for a raw one: none if it starts at a local."""
+        root, names = chain[0], self
+        while root and names.node and names.scan.declared.get(root) is not ast.Global:
+            if targets := names.scan.imported.get(root):
+                return [".".join((target, *chain[1:])) for target in targets]
+            if root in names.locals:
+                return []
+            if not names.outer:
+                break
+            names = names.outer
+        return [".".join(chain)] if root else []
+
+    def every(self, chains: Iterable[Chain]) -> list[str]:
+        return sorted({found for chain in chains for found in self.chains(chain)})
+
+    def places(self, place: Chain, seen: tuple[str, ...] = ()) -> Iterator[Chain]:
+        """`place`, and what it is if its first name is a local alias: `row = TABLE[key]`."""
+        yield place
+        if place[0] not in seen and len(seen) < 4:
+            for alias in set(self.scan.aliases.get(place[0], ())):
+                yield from self.places((*alias, *place[1:]), (*seen, place[0]))
+
+    def code(self) -> Code:
+        scan = self.scan
+        calls, values = self.every(scan.calls), self.every(scan.values)
+        attributes = {name for chain in scan.values for name in chain[1:]}
+        attributes.update(name for chain in scan.calls for name in chain[1:-1])
+        looks_up = ("sys", "modules") in scan.values or not _ANY_GLOBALS.isdisjoint(attributes)
+        own = looks_up and ("__name__",) in scan.values
+        if own or not _OWN_GLOBALS.isdisjoint(scan.calls):
+            values.append(OWN_MODULE)
+        return Code(
+            scan.digest,
+            calls,
+            values,
+            sorted({chain[-1] for chain in scan.calls if len(chain) > 1}),
+            sorted(attributes),
+            sorted(scan.words),
+            sorted(scan.imports),
+            self._stores(),
+            self.every(one for place in scan.escapes for one in self.places(place)),
+            sorted(scan.reflects | self._open_dicts()),
+            self._is_indirect(scan.calls, scan.indirect),
+            looks_up and not own,
+        )
+
+    def _open_dicts(self) -> set[str]:
+        chains = (one for one in self.scan.values | self.scan.calls if "__dict__" in one)
+        return {reflection(one, "") for one in chains}
+
+    def _is_indirect(self, calls: set[Chain], unnamed: bool) -> bool:
+        helpers = {node.name for node, _ in self.scan.nested}
+        plain = (chain for chain in calls if len(chain) == 1 and chain[0] not in helpers)
+        return unnamed or any(not self.chains(chain) for chain in plain)
+
+    def function(self) -> Function:
+        assert self.node
+        callees = (
+            one.func if isinstance(one, ast.Call) else one for one in self.node.decorator_list
+        )
+        outer = self.outer or Names(self.scan)
+        function = Function(self.code(), outer.every(map(place_of, callees)))
+        if function.code.stores and self.scan.before_stores:
+            calls, values, unnamed = self.scan.before_stores
+            function.feeds = sorted({name for chain in calls | values for name in chain if name})
+            function.feeds_indirect = self._is_indirect(calls, unnamed)
+        return function
+
+    def _stores(self) -> list[Store]:
+        tested = {_plain(one) for place in self.scan.tested for one in self.places(place)}
+        stores: list[Store] = []
+        for write in self.scan.writes:
+            for place in (
+                self.places(write.place) if len(write.place) > write.rebinds else [write.place]
+            ):
+                place = _plain(place)
+                guarded = any(one[: len(place)] == place for one in tested) or (
+                    write.conditional and any(len(one) > 1 and one[0] == place[0] for one in tested)
+                )
+                if write.method and not guarded:
+                    continue
+                given = not write.sources.isdisjoint(set(self.parameters) - {self.receiver})
+                for into, target in self._destinations(place, write):
+                    rebinds = write.rebinds and (into == GLOBAL or place[-1] == target)
+                    if (store := Store(into, target, guarded, given, rebinds)) not in stores:
+                        stores.append(store)
+        return stores
+
+    def _destinations(self, place: Chain, write: Write) -> list[tuple[str, str]]:
+        root, attribute = place[0], "".join(place[1:2])
+        if root == "globals":
+            return [(GLOBAL, OWN_MODULE)]
+        if chains := self.chains(place):
+            return [(GLOBAL, chain) for chain in chains]
+        assert self.node
+        if root == self.receiver:
+            if attribute == "__class__":
+                return [(CLASS, "".join(place[2:3]))]
+            if root != "self":
+                return [(CLASS, attribute)]
+            # A constructor fills a new object, though it may also add to what the class holds.
+            fresh = self.node.name in _CONSTRUCTORS
+            return (
+                []
+                if fresh and (write.rebinds or self._sets(attribute))
+                else [(INSTANCE, attribute)]
+            )
+        if root in self.parameters:
+            return [(CLOSURE if root in _mutable_defaults(self.node) else PARAMETER, attribute)]
+        if root in self.locals:
+            return []
+        outer = self.outer
+        if outer and root == outer.receiver:
+            return [(INSTANCE, attribute)]
+        return [(CLOSURE, attribute)]
+
+    def _sets(self, attribute: str) -> bool:
+        own = (self.receiver, attribute)
+        return not attribute or any(one.rebinds and one.place == own for one in self.scan.writes)
+
+
+def _plain(place: Chain) -> Chain:
+    return tuple(name for name in place if name != "__dict__")
+
+
+def _mutable_defaults(node: Def) -> set[str]:
+    given = node.args
+    positional = reversed([*given.posonlyargs, *given.args])
+    pairs = [*zip(positional, reversed(given.defaults), strict=False)]
+    pairs += [pair for pair in zip(given.kwonlyargs, given.kw_defaults, strict=True) if pair[1]]  # type: ignore[misc]
+    return {one.arg for one, default in pairs if not isinstance(default, ast.Constant)}

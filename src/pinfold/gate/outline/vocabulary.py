@@ -1,0 +1,43 @@
+"""What Python's own containers and functions do to their arguments."""
+
+MUTATORS = frozenset(
+    (
+        *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault"),
+        *("pop", "popleft", "popitem", "remove", "discard", "clear", "sort", "reverse", "set"),
+        *("__setitem__", "__delitem__", "__setattr__", "move_to_end", "difference_update"),
+    )
+)
+# Hand out something that lives inside their receiver.
+ACCESSORS = frozenset(("get", "setdefault", "values", "items", "__getitem__"))
+READERS = frozenset(
+    (
+        *("get", "keys", "values", "items", "copy", "index", "count", "union", "intersection"),
+        *("difference", "issubset", "issuperset", "isdisjoint", "format", "join", "split", "strip"),
+        *("startswith", "endswith", "lower", "upper", "replace", "encode", "decode", "match"),
+        *("search", "fullmatch", "findall", "finditer", "sub", "read_text", "read_bytes", "exists"),
+        *("resolve", "with_name", "joinpath", "glob", "rglob", "iterdir", "model_dump", "open"),
+        *("debug", "info", "warning", "error", "exception", "critical", "isEnabledFor", "getChild"),
+    )
+)
+# Only look at their arguments.
+LOOKERS = frozenset(
+    (
+        *("len", "dict", "list", "set", "frozenset", "tuple", "sorted", "reversed", "enumerate"),
+        *("zip", "min", "max", "sum", "any", "all", "str", "repr", "print", "isinstance", "bool"),
+        *("issubclass", "hasattr", "iter", "map", "filter", "type", "id", "deepcopy", "copy"),
+        *READERS,
+    )
+)
+# Make values that later code cannot change.
+FROZEN_MAKERS = frozenset(
+    (
+        *("compile", "frozenset", "tuple", "str", "int", "float", "bool", "bytes", "object", "len"),
+        *("TypeVar", "ParamSpec", "NewType", "namedtuple", "getLogger", "Path", "Decimal", "range"),
+        *("timedelta", "MappingProxyType", "getenv", "intern", "join", "format", "resolve"),
+        *("importorskip", "skipif", "parametrize", "dirname", "abspath", "escape"),
+    )
+)
+# Show all of an object's attributes.
+INSPECTORS = frozenset(
+    ("dir", "vars", "getmembers", "getmembers_static", "create_autospec", "classify_class_attrs")
+)

@@ -1,0 +1,154 @@
+"""Which code ran? One interface, with a core for Python 3.11 and one for later versions."""
+
+import sys
+import threading
+from collections.abc import Callable
+from operator import call
+from types import CodeType, FrameType
+from typing import Any
+
+Listener = Callable[[CodeType], None]
+
+
+class Calls:
+    """Collects code that starts or resumes, in any thread. A `listener` hears of it at once."""
+
+    def __init__(self, listener: Listener | None) -> None:
+        self.listener = listener
+
+    def watch(self, code: CodeType) -> None:
+        """Make sure that `code` is seen. A core may see other code too."""
+
+    def drain(self) -> list[CodeType] | None:
+        """What ran since the last call, or None if another tool blinded us."""
+        raise NotImplementedError
+
+    def stream(self, listener: Listener) -> None:
+        """In a forked child: start afresh, and tell `listener` from now on."""
+        raise NotImplementedError
+
+    def stop(self) -> None:
+        raise NotImplementedError
+
+
+if sys.version_info >= (3, 12):
+    _EVENTS = sys.monitoring.events
+    _ENTRIES = _EVENTS.PY_START | _EVENTS.PY_RESUME
+    _DISABLE = sys.monitoring.DISABLE
+    _set_local_events = sys.monitoring.set_local_events
+
+    class _Monitor(Calls):
+        """Events are set on the project's code alone, so pytest and libraries run at full speed.
+
+        Each fires once. `drain` re-arms just those that fired, as `restart_events` would also
+        re-arm coverage.py and debuggers, and make every other function check its bytecode.
+        """
+
+        def __init__(self, listener: Listener | None) -> None:
+            super().__init__(listener)
+            self._seen: list[CodeType] = []
+            self._thrown: list[CodeType] = []
+            # Hypothesis wants 3; 0, 1, 2 and 5 are meant for debuggers, coverage and the like.
+            free = (tool for tool in (4, 5, 3, 2, 0, 1) if sys.monitoring.get_tool(tool) is None)
+            self._tool = next(free)
+            sys.monitoring.use_tool_id(self._tool, "pinfold")
+            self._listen(self._entered, self._throwing)
+            sys.monitoring.set_events(self._tool, _EVENTS.PY_THROW)
+
+        def _listen(self, entered: Any, throwing: Any) -> None:
+            sys.monitoring.register_callback(self._tool, _EVENTS.PY_START, entered)
+            sys.monitoring.register_callback(self._tool, _EVENTS.PY_RESUME, entered)
+            sys.monitoring.register_callback(self._tool, _EVENTS.PY_THROW, throwing)
+
+        def _entered(self, code: CodeType, offset: int) -> object:
+            self._seen.append(code)
+            if self.listener:
+                self.listener(code)
+            return _DISABLE
+
+        def _throwing(self, code: CodeType, offset: int, error: BaseException) -> None:
+            if self.listener:
+                self.listener(code)
+            elif not self._thrown or self._thrown[-1] is not code:
+                self._thrown.append(code)
+
+        def watch(self, code: CodeType) -> None:
+            _set_local_events(self._tool, code, _ENTRIES)
+
+        def drain(self) -> list[CodeType] | None:
+            seen, thrown, self._seen, self._thrown = self._seen, self._thrown, [], []
+            for code in seen:
+                _set_local_events(self._tool, code, 0)
+                _set_local_events(self._tool, code, _ENTRIES)
+            return seen + thrown if sys.monitoring.get_tool(self._tool) == "pinfold" else None
+
+        def stream(self, listener: Listener) -> None:
+            self.drain()
+            self.listener = listener
+
+        def stop(self) -> None:
+            sys.monitoring.set_events(self._tool, 0)
+            self._listen(None, None)
+            sys.monitoring.free_tool_id(self._tool)
+
+
+class _Profiler(Calls):
+    """cProfile's C core, one for each thread. It cannot tell as it goes, so children pay for a
+    Python profile function instead."""
+
+    def __init__(self, listener: Listener | None) -> None:
+        super().__init__(listener)
+        self._profilers: list[tuple[threading.Thread, Any]] = []
+        self._own: Any = None
+        if listener:
+            self.stream(listener)
+        else:
+            threading.setprofile(self._start_thread)
+            self._own = self._start_thread()
+
+    def _start_thread(self, *event: object) -> Any:
+        from _lsprof import Profiler
+
+        profiler = Profiler(subcalls=False, builtins=False)  # type: ignore[call-arg,unused-ignore]
+        self._profilers.append((threading.current_thread(), profiler))
+        profiler.enable(subcalls=False, builtins=False)
+        return profiler
+
+    def drain(self) -> list[CodeType] | None:
+        if self.listener:
+            return []
+        here = threading.current_thread()
+        blind = threading.getprofile() != self._start_thread
+        seen = []
+        for entry in self._profilers[:]:
+            thread, profiler = entry
+            if thread is here:
+                blind |= sys.getprofile() is not profiler
+                if sys.getprofile() in (profiler, None):
+                    profiler.disable()  # counts the calls that have not returned yet
+                    profiler.enable(subcalls=False, builtins=False)
+            elif not thread.is_alive():
+                self._profilers.remove(entry)
+            # In one C call, so that the profiled thread cannot run between the two.
+            stats, _ = map(call, (profiler.getstats, profiler.clear))
+            seen += [one.code for one in stats]
+        return None if blind else seen
+
+    def stream(self, listener: Listener) -> None:
+        def profile(frame: FrameType, event: str, argument: object) -> None:
+            if event == "call":
+                listener(frame.f_code)
+
+        self.listener = listener
+        threading.setprofile(profile)
+        sys.setprofile(profile)
+
+    def stop(self) -> None:
+        threading.setprofile(None)
+        sys.setprofile(None)
+
+
+def start_calls(listener: Listener | None = None) -> Calls:
+    if sys.version_info >= (3, 12):
+        return _Monitor(listener)
+    return _Profiler(listener)

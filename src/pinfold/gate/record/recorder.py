@@ -1,0 +1,46 @@
+"""The tracer of a pytest process, with the spool in which its children report."""
+
+import marshal
+import os
+import shutil
+import tempfile
+
+from pinfold.gate.record import hooks
+from pinfold.gate.record.spawns import VARIABLE
+from pinfold.gate.record.tracer import Tracer
+from pinfold.gate.territory import Territory
+
+
+def make_spool() -> str:
+    return tempfile.mkdtemp(prefix="pinfold-trace-")
+
+
+class Recorder:
+    """Starts at once: the sooner, the fewer project modules were imported unseen."""
+
+    def __init__(self, territory: Territory, spool: str | None = None) -> None:
+        self._outer = hooks.current()
+        if self._outer:  # we are under test ourselves, and two tracers would blind each other
+            self._outer.tracer.widen("it runs a gate of its own")
+            self._outer.stop()
+        self._outer_spool = os.environ.get(VARIABLE)
+        self.spool = spool or make_spool()
+        with open(os.path.join(self.spool, "roots"), "wb") as file:
+            marshal.dump(territory.roots, file)
+        os.environ[VARIABLE] = self.spool
+        self.tracer = Tracer(territory)
+        self.watchers = hooks.Watchers(self.tracer, self.spool)
+        self.watchers.loading.adopt_loaded()
+        hooks.follow_inspect()
+        self.watchers.start()
+
+    def leave_children_alone(self) -> None:
+        """For xdist's controller, whose workers record by themselves."""
+        os.environ.pop(VARIABLE, None)
+
+    def stop(self) -> None:
+        self.watchers.stop()
+        self.leave_children_alone()
+        if self._outer_spool:
+            os.environ[VARIABLE] = self._outer_spool
+        shutil.rmtree(self.spool, ignore_errors=True)

@@ -1,0 +1,125 @@
+"""Scopes, and the footprints that gather in them."""
+
+import sys
+from _thread import get_ident
+from types import CodeType, FrameType
+
+from pinfold.gate import facts
+from pinfold.gate.record.calls import Calls, start_calls
+from pinfold.gate.record.origins import PROJECT, Origins
+from pinfold.gate.territory import Territory, kind_of, listing_of
+
+# Besides footprints, the keeper hears these notes, each with two strings.
+NAMED = "named"  # path, the module name that it was imported under
+SIGHTED = "sighted"  # a probe or listing, its value when first made
+READER = "reader"  # a fact, the function or library that caused it
+SEARCHED = "searched"  # folder, the package whose modules were looked for in it
+Note = tuple[str, str, str]
+
+_current_frames = sys._current_frames
+
+
+class Scope:
+    """A test, a fixture, a collector or a module's import."""
+
+    def __init__(self, *, running: bool) -> None:
+        self.facts: set[str] = set()
+        self.running = running  # within a test or fixture, rather than collection
+        self.written: set[str] = set()  # files that it made, which are no input to it
+        self.unread: set[str] = set()  # variables that a bulk read has yet to fetch
+        self.executed: list[str] = []  # modules that ran here without a scope of their own
+
+
+class Tracer:
+    def __init__(self, territory: Territory) -> None:
+        self.territory = territory
+        self.origins = Origins(territory)
+        self.session = self.scope = Scope(running=False)
+        self.notes: list[Note] = []
+        self.imports: list[tuple[str, set[str], bool]] = []  # path, footprint, whether it failed
+        self.library_imports = 0  # how many third-party modules are being imported right now
+        self._open = [self.session]
+        self._noted: set[Note] = set()
+        self._sighted: set[str] = set()
+        self.calls = self._start()
+
+    def _start(self) -> Calls:
+        return start_calls()
+
+    def add(self, *found: str) -> None:
+        # A library is imported once and used by everybody.
+        (self.session if self.library_imports else self.scope).facts.update(found)
+
+    def share(self, fact: str) -> None:
+        """Every test depends on `fact`."""
+        self.session.facts.add(fact)
+
+    def widen(self, cause: str) -> None:
+        """What cannot be bounded depends on everything."""
+        self.add(facts.TREE + facts.printable(cause), facts.ENVIRON)
+
+    def note(self, kind: str, first: str, second: str) -> None:
+        if (note := (kind, first, second)) not in self._noted:
+            self._noted.add(note)
+            self.notes.append(note)
+
+    def sight(self, kind: str, name: str) -> str:
+        """A probe or listing. Its value is taken now, since a file may be gone a moment later."""
+        if (fact := kind + name) not in self._sighted:
+            self._sighted.add(fact)
+            look = kind_of if kind == facts.PROBED else listing_of
+            self.note(SIGHTED, fact, look(self.territory.path(name)))
+        return fact
+
+    def credit(self, fact: str, frame: FrameType | None) -> None:
+        """Note the project function behind `fact`: it may keep what it got for later tests."""
+        while frame:
+            if self.origins.of(frame.f_code.co_filename)[0] == PROJECT:
+                for function in self.origins.facts_of(frame.f_code)[:1]:
+                    self.note(READER, fact, function)
+                return
+            frame = frame.f_back
+
+    def watch(self, code: CodeType) -> None:
+        """Arm `code` and the functions within it."""
+        self.calls.watch(code)
+        for constant in code.co_consts:
+            if type(constant) is CodeType:
+                self.watch(constant)
+
+    def enter(self, *, running: bool = False) -> Scope:
+        self.settle()
+        scope = Scope(running=running or self.scope.running)
+        scope.written = self.scope.written if self.scope.running else scope.written
+        self._open.append(scope)
+        self.scope = scope
+        self._other_threads()
+        return scope
+
+    def leave(self, scope: Scope) -> set[str]:
+        self.settle()
+        self._open.remove(scope)
+        self.scope = self._open[-1]
+        self.imports += [(path, scope.facts, False) for path in scope.executed]
+        if self.scope.running:
+            # Other threads went on working for the test, and we cannot tell their calls apart.
+            self.scope.facts |= scope.facts
+        return scope.facts
+
+    def settle(self) -> None:
+        """Credit the current scope with the code that ran up to now."""
+        ran = self.calls.drain()
+        if ran is None:
+            self.widen("another profiler took over")
+        self.scope.facts.update(*map(self.origins.facts_of, ran or ()))
+        self._other_threads()
+
+    def _other_threads(self) -> None:
+        """A loop that is already running in another thread starts nothing, yet does its work."""
+        frames = _current_frames()
+        del frames[get_ident()]
+        frame: FrameType | None
+        for frame in frames.values():
+            while frame:
+                self.scope.facts.update(self.origins.facts_of(frame.f_code))
+                frame = frame.f_back

@@ -1,0 +1,169 @@
+"""The gate's verdict. It is green only if every test that was due has been seen to settle."""
+
+import time
+from collections import Counter
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from pinfold.core.errors import (
+    BadInput,
+    CheckFailed,
+    Incomplete,
+    Interrupted,
+    Missing,
+    PinfoldError,
+)
+from pinfold.gate import facts, records
+from pinfold.gate.messages import Failure, names_match
+from pinfold.gate.plan import Plan, Tally
+
+if TYPE_CHECKING:
+    from pinfold.gate.keeper import Keeper
+
+
+class GateResult(msgspec.Struct, kw_only=True):
+    """The `data` of `pinfold gate --json`. Tests are named by their pytest ids."""
+
+    by: str  # "record" or "imports"
+    full: str | None  # why the whole suite was due, if it was
+    escalated_by: str | None
+    narrowed: list[str]  # the arguments that limit the verdict
+    shard: tuple[int, int] | None
+    dry_run: bool
+    changed: list[str]
+    selected: list[str] = []
+    reasons: dict[str, int] = {}
+    passed: int = 0
+    failed: int = 0
+    skipped: int = 0  # expected failures too
+    failures: list[Failure] = []
+    not_run: list[str] = []
+    left_out: int = 0
+    left_out_skips: int = 0  # of those, the ones that were skipped and so never passed
+    files_left_out: int = 0  # by the import policy
+    kept_out_by_marker: int = 0
+    other_shards: int = 0
+    unreached: list[str] = []  # changed functions that no test ran
+    opaque: dict[str, int] = {}  # tests that any change reaches, by cause
+    seconds: float = 0.0
+    seconds_saved: float = 0.0
+    notes: list[str] = []
+
+
+def conclude(
+    plan: Plan, keeper: "Keeper | None", stopped: PinfoldError | None = None
+) -> tuple[GateResult, PinfoldError | None]:
+    """Save what was learnt, and judge. `keeper` is None if pytest did not have to start."""
+    setting, request = plan.setting, plan.setting.request
+    result = GateResult(
+        by="imports" if request.by_imports else "record",
+        full=plan.full or None,
+        escalated_by=plan.escalated_by,
+        narrowed=setting.arguments.selecting,
+        shard=request.shard,
+        dry_run=request.dry_run,
+        changed=plan.changes,
+        files_left_out=plan.files_left_out,
+        notes=plan.notes,
+    )
+    left_out = keeper.left_out if keeper else Tally()
+    if keeper:
+        late = keeper.finish()
+        _fill(result, plan, keeper)
+        error = _unknown_addition(plan, keeper) or _judge(result, keeper, late, stopped)
+    else:
+        for tally in plan.skipped.values():
+            left_out.add(tally)
+        if plan.history.changed or len(plan.history.subsumed) > 1:
+            from pinfold.gate.saving import Saving
+
+            Saving(plan).save(final=True)
+        error = None
+    carry = plan.history.carry
+    result.unreached = (
+        [one for one in carry.unreached if not (keeper and keeper.values.saw(facts.RAN + one))]
+        if carry
+        else []
+    )
+    result.left_out, result.left_out_skips = left_out.passed + left_out.skipped, left_out.skipped
+    result.kept_out_by_marker, result.seconds_saved = left_out.by_marker, round(left_out.seconds, 3)
+    found = result.selected or result.left_out or result.other_shards
+    if not error and not found and (result.full or not request.by_imports):
+        error = Missing("pytest found no test to run, so nothing is proven.", code="no_tests")
+    setting.save_stamps()
+    setting.store.close()
+    result.notes += setting.store.troubles
+    result.seconds = round((time.time_ns() - setting.world.began) / 1e9, 3)
+    if error:
+        error.data = result
+    return result, error
+
+
+def _fill(result: GateResult, plan: Plan, keeper: "Keeper") -> None:
+    shown, outcomes = plan.setting.shown, Counter(keeper.outcomes.values())
+    result.selected = [shown(*address) for address in keeper.selected]
+    result.reasons = dict(Counter(keeper.selected.values()).most_common())
+    result.passed, result.failed = outcomes[records.PASSED], len(keeper.failures)
+    result.skipped = outcomes[records.SKIPPED] + outcomes[records.XFAILED]
+    result.failures = list(keeper.failures.values())
+    result.other_shards, result.opaque = keeper.other_shards, dict(keeper.opaque.most_common())
+    unsettled = (
+        one for one in keeper.selected if keeper.outcomes.get(one, records.DUE) == records.DUE
+    )
+    result.not_run = [] if result.dry_run else [shown(*address) for address in unsettled]
+    edited = sorted(
+        {facts.subject(one) for one in keeper.values.unstable if one.startswith(facts.MODULE)}
+    )
+    if edited:
+        result.notes.append(
+            f"Edited during the run, so not recorded as passing: {', '.join(edited)}"
+        )
+
+
+def _unknown_addition(plan: Plan, keeper: "Keeper") -> PinfoldError | None:
+    """Keep what `--add` named, if pytest has such tests."""
+    setting, rows = plan.setting, []
+    for path, names in plan.newly_added.items() if keeper.collected else ():
+        broken = any(one.id == setting.shown(path) for one in keeper.failures.values())
+        for name in names:
+            if not broken and not any(
+                names_match([name], one) for one in keeper.seen.get(path, ())
+            ):
+                message = f"--add {setting.shown(path, name)} matches no test that pytest collects."
+                return BadInput(message, code="unknown_test")
+            rows.append((setting.branch, f"{path}::{name}"))
+    if rows:
+        setting.store.write(("INSERT OR IGNORE INTO added VALUES (?, ?)", rows))
+    return None
+
+
+def _judge(
+    result: GateResult, keeper: "Keeper", late: int, stopped: PinfoldError | None
+) -> PinfoldError | None:
+    code, unrun = keeper.exit_code, len(result.not_run)
+    if isinstance(stopped, Interrupted | BadInput):
+        return stopped
+    if result.failures:
+        return CheckFailed(f"{plural(len(result.failures), 'test')} failed.", code="tests_failed")
+    if stopped:
+        return stopped
+    if code is None:
+        where = f" during {keeper.plan.setting.shown(*keeper.running)}" if keeper.running else ""
+        return CheckFailed(f"pytest crashed or was killed{where}.", code="crashed")
+    if code == 4:
+        return BadInput("pytest refused its arguments or settings; see above.", code="usage")
+    if code == 3:
+        return PinfoldError("pytest had an internal error; see above.")
+    if code == 2 and keeper.interrupted:
+        return Interrupted("Interrupted.")
+    if code not in (0, 5):
+        return CheckFailed(f"pytest exited with {code}, though no test failed; see above.")
+    if unrun or late or not keeper.collected:
+        what = plural(unrun + late, "test") if keeper.collected else "the tests"
+        return Incomplete(f"There is no verdict: {what} did not run. Run the gate again.")
+    return None
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

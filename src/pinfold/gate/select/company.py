@@ -1,0 +1,37 @@
+"""A test that failed may pass alone, because what broke it was left behind by another."""
+
+from collections.abc import Iterable
+
+from pinfold.gate import facts
+from pinfold.gate.outline import model
+from pinfold.gate.select.effects import containers
+from pinfold.gate.select.program import LIBRARY, Piece, Program, Symbol
+from pinfold.gate.select.reach import Reach
+
+
+def company_of(program: Program, reach: Reach, footprint: set[str]) -> tuple[set[str], set[str]]:
+    """The functions that `footprint` lacks, and the modules that it does not import, which may
+    change the globals that it uses."""
+    used: set[Symbol] = set()
+    for fact in footprint:
+        piece = Piece(*facts.function_of(fact))
+        if fact.startswith(facts.RAN) and (function := program.function(piece)):
+            chains = (*function.code.calls, *function.code.values)
+            used.update(one.symbol for one in program.targets(piece.path, chains))
+    names = {name for location, name in used if location}
+    if any(fact.startswith((facts.VARIABLE, facts.ENVIRON)) for fact in footprint):
+        names.add("environ")
+    writers = {piece for _, piece, _ in program.naming(names) if _writes(program, piece, used)}
+    functions = {piece.fact for piece in writers if isinstance(piece.key, str)}
+    modules = {piece.path for piece in writers if isinstance(piece.key, int)}
+    modules.update(path for path, ran in reach.imports.items() if not functions.isdisjoint(ran))
+    return functions - footprint, modules - reach.reached(footprint)
+
+
+def _writes(program: Program, piece: Piece, used: set[Symbol]) -> bool:
+    code = program.code(piece)
+    stored: Iterable[str] = [one.target for one in code.stores if one.into == model.GLOBAL]
+    for target in program.targets(piece.path, stored):
+        if target.symbol in used or (target.kind == LIBRARY and "environ" in target.name):
+            return True
+    return not used.isdisjoint(containers(program, piece.path, code.escapes))

@@ -1,0 +1,85 @@
+"""The run as a whole: pytest's options, failures, and how it ends."""
+
+import gc
+from collections.abc import Generator
+
+import pytest
+from _pytest.assertion.rewrite import AssertionRewritingHook
+
+from pinfold.gate import facts
+from pinfold.gate.messages import failure
+from pinfold.gate.record import hooks
+from pinfold.gate.session.link import Link
+from pinfold.gate.session.picking import Picking
+from pinfold.gate.session.running import Running
+from pinfold.gate.session.workers import Controller, Worker
+
+
+def register(config: pytest.Config, link: Link) -> "Reporting":
+    hooks.follow_loader(AssertionRewritingHook)
+    config.pluginmanager.register(reporting := Reporting(config, link))
+    return reporting
+
+
+class Reporting:
+    def __init__(self, config: pytest.Config, link: Link) -> None:
+        self.config, self.link = config, link
+        self.worker = False
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        link, plugins = self.link, config.pluginmanager
+        self.worker = hasattr(config, "workerinput")
+        if self.worker:
+            plugins.register(Worker(config, link))
+        elif plugins.has_plugin("dsession"):
+            plugins.register(Controller(link))
+        # Registered late, so that their wrappers enclose those of other plugins.
+        plugins.register(Picking(config, link))
+        plugins.register(Running(link))
+        if not plugins.has_plugin("pinfold.plugin.gate"):  # autoloading is off
+            config.addinivalue_line("markers", "pinfold_always")
+        # One broken file must not hide what else the change breaks.
+        config.option.continue_on_collection_errors = True
+        if link.orders.marker_expression is not None:
+            config.option.markexpr = link.orders.marker_expression
+        if config.getoption("model_mode", "replay") != "replay":
+            link.orders.valid, link.orders.inifile = {}, None
+            link.batch.unrecorded = True
+        partial = link.orders.valid or link.orders.skip_files or link.orders.only is not None
+        coverage = getattr(plugins.get_plugin("_cov"), "options", None)
+        if coverage and (partial or link.orders.shard or link.orders.dry_run):
+            coverage.cov_fail_under = 0  # it is a verdict on the whole suite
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        if self.link.collector_paused:
+            # What collection made is here to stay: age it without walking it.
+            gc.freeze()
+            gc.unfreeze()
+            gc.enable()
+        try:
+            return (yield)
+        finally:
+            self.link.flush()
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport | pytest.CollectReport) -> None:
+        if report.failed and not self.worker:
+            path, _, name = report.nodeid.partition("::")
+            crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", None)
+            lines = [one[1:].strip() for one in report.longreprtext.splitlines() if one[:2] == "E "]
+            said = failure(report.nodeid, crash or "\n".join(lines) or report.longreprtext)
+            address = self.link.name(self.config.rootpath / path), facts.printable(name)
+            self.link.batch.failures.append((*address, said))
+            self.link.flush()
+
+    pytest_collectreport = pytest_runtest_logreport
+
+    def conftest_failed(self, error: Exception) -> None:
+        path = self.link.name(getattr(error, "path", "conftest.py"))
+        self.link.batch.failures.append((path, "", failure(path, str(error))))
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        # `pytest.exit` and `-x` under xdist end up here too.
+        self.link.batch.interrupted = excinfo.type is KeyboardInterrupt
+        self.link.flush()

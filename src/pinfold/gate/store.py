@@ -1,0 +1,224 @@
+"""One SQLite file that all worktrees share. Trouble with it costs time, never a verdict."""
+
+import os
+import sqlite3
+import sys
+import time
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from hashlib import blake2b
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+
+from pinfold.core.git import Workspace
+from pinfold.gate.records import State
+
+T = TypeVar("T")
+
+FORMAT = 1
+KEPT_STATES, KEPT_BRANCHES = 16, 16  # the newest states, and the newest of the latest branches
+_SCHEMA = f"""
+    BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS salt (only INTEGER PRIMARY KEY, salt BLOB);
+    INSERT OR IGNORE INTO salt VALUES (1, randomblob(16));
+    CREATE TABLE IF NOT EXISTS blobs (id BLOB PRIMARY KEY, made REAL, data BLOB);
+    CREATE TABLE IF NOT EXISTS states (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, salt BLOB, environment TEXT, worktree TEXT,
+        branch TEXT, shard INTEGER, used REAL, data BLOB);
+    CREATE TABLE IF NOT EXISTS stamps (worktree TEXT PRIMARY KEY, data BLOB);
+    CREATE TABLE IF NOT EXISTS owed (environment TEXT, test TEXT, PRIMARY KEY (environment, test));
+    CREATE TABLE IF NOT EXISTS added (branch TEXT, test TEXT, PRIMARY KEY (branch, test));
+    PRAGMA user_version = {FORMAT};
+    COMMIT;
+"""
+
+
+class Row(NamedTuple):
+    id: int
+    salt: bytes
+    environment: str
+    worktree: str
+    branch: str
+    shard: bool
+
+
+def pack(value: object) -> bytes:
+    return zlib.compress(msgspec.msgpack.encode(value), 1)  # its checksum exposes damage
+
+
+def unpack(data: bytes, shape: type[T]) -> T | None:
+    try:
+        return msgspec.msgpack.decode(zlib.decompress(data), type=shape)
+    except (zlib.error, msgspec.MsgspecError, TypeError):
+        return None
+
+
+def outline_id(digest: str) -> bytes:
+    from pinfold.gate.outline.model import VERSION
+
+    return f"outline {VERSION} {sys.version_info[1]} {digest}".encode()
+
+
+class Store:
+    """`troubles` are lines for the user. With `writable` off, nothing reaches the disk."""
+
+    def __init__(self, workspace: Workspace, *, writable: bool = True) -> None:
+        self.workspace, self.writable = workspace, writable
+        self.path = os.path.join(os.environ.get("PINFOLD_STORE") or workspace.state_dir, "gate.db")
+        self.troubles: list[str] = []
+        self._connection: sqlite3.Connection | None = None
+        self._unsaved: dict[bytes, bytes] = {}
+
+    def _connect(self) -> sqlite3.Connection:
+        try:
+            try:
+                return self._open(self.path)
+            except sqlite3.DatabaseError as error:
+                self._discard_if_damaged(error)
+                return self._open(self.path)
+        except (OSError, sqlite3.Error) as error:
+            self._complain(f"Cannot use the store ({error}), so nothing is remembered")
+            return self._open(":memory:")
+
+    def _open(self, path: str) -> sqlite3.Connection:
+        if path == self.path and "PINFOLD_STORE" in os.environ:
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+        elif path == self.path:
+            self.workspace.make_state_dir()
+        connection = sqlite3.connect(path, timeout=30, isolation_level=None)
+        version = connection.execute("PRAGMA user_version").fetchone()[0]
+        if version > FORMAT:
+            connection.close()
+            raise sqlite3.NotSupportedError("a newer pinfold wrote it; upgrade to use it")
+        connection.execute("PRAGMA synchronous = OFF")  # a power cut costs one full run at worst
+        if not version:
+            connection.execute("PRAGMA auto_vacuum = FULL")
+            connection.executescript(_SCHEMA)
+        return connection
+
+    def _discard_if_damaged(self, error: sqlite3.Error) -> None:
+        name = getattr(error, "sqlite_errorname", "")
+        if not name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")) and "no such" not in str(error):
+            raise error
+        self._complain(f"The store was damaged ({error}) and starts afresh")
+        self.close()
+        for suffix in ("", "-journal"):
+            if os.path.exists(self.path + suffix):
+                os.unlink(self.path + suffix)
+
+    def _complain(self, trouble: str) -> None:
+        if (line := f"{trouble}: {self.path}") not in self.troubles:
+            self.troubles.append(line)
+
+    def _survive(self, error: sqlite3.Error, doing: str) -> None:
+        try:
+            self._discard_if_damaged(error)
+        except (OSError, sqlite3.Error):
+            self._complain(f"Cannot {doing} the store ({error}), so more tests run than need to")
+
+    def close(self) -> None:
+        """It opens again when needed. A connection must not cross a fork."""
+        if self._connection:
+            self._connection.close()
+        self._connection = None
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        self._connection = self._connection or self._connect()
+        try:
+            return self._connection.execute(sql, parameters).fetchall()
+        except sqlite3.Error as error:
+            self._survive(error, "read")
+            return []
+
+    def write(self, *statements: tuple[str, Iterable[Sequence[object]]]) -> int | None:
+        """Run each statement for each of its rows, and save new blobs, all or nothing. Returns
+        the id of the last row inserted, or None on failure."""
+        if not self.writable:
+            return None
+        connection = self._connection = self._connection or self._connect()
+        blobs = [(id, time.time(), data) for id, data in self._unsaved.items()]
+        keep = "INSERT INTO blobs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET made = ?2, data = ?3"
+        try:
+            with connection:
+                connection.execute("BEGIN IMMEDIATE")
+                for sql, rows in ((keep, blobs), *statements):
+                    connection.executemany(sql, rows)
+                last: int = connection.execute("SELECT last_insert_rowid()").fetchone()[0]
+        except sqlite3.Error as error:
+            self._survive(error, "write to")
+            return None
+        self._unsaved.clear()
+        return last
+
+    @property
+    def salt(self) -> bytes:
+        rows = self.query("SELECT salt FROM salt") or self.query("SELECT salt FROM salt")
+        return bytes(rows[0][0]) if rows else os.urandom(16)
+
+    def put(self, value: object, id: bytes | None = None) -> bytes:
+        """Keep `value` with the next write. Returns its id, by default its content's."""
+        data = pack(value)
+        id = id or blake2b(data, digest_size=12).digest()
+        self._unsaved[id] = data
+        return id
+
+    def raw(self, id: bytes) -> bytes | None:
+        if id in self._unsaved:
+            return self._unsaved[id]
+        rows = self.query("SELECT data FROM blobs WHERE id = ?", id)
+        return rows[0][0] if rows else None
+
+    def get(self, id: bytes, shape: type[T]) -> T | None:
+        data = self.raw(id)
+        found = unpack(data, shape) if data else None
+        if data and found is None:
+            self._complain("A record in the store is damaged, so its tests run")
+        return found
+
+    def rows(self) -> list[Row]:
+        """The states, newest first."""
+        sql = "SELECT id, salt, environment, worktree, branch, shard FROM states ORDER BY used DESC"
+        return [Row(*row) for row in self.query(sql)]
+
+    def state(self, id: int) -> State | None:
+        rows = self.query("SELECT data FROM states WHERE id = ?", id)
+        found = unpack(rows[0][0], State) if rows else None
+        if rows and found is None:
+            self._complain("A record in the store is damaged, so its tests run")
+        return found
+
+    def save(self, state: State, row: Row, *more: tuple[str, Iterable[Sequence[object]]]) -> Row:
+        """Write `state` in place of `row`, which has the id 0 if it is new."""
+        columns = (row.id or None, *row[1:], time.time(), pack(state))
+        insert = "INSERT OR REPLACE INTO states VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        return row._replace(id=self.write(*more, (insert, [columns])) or row.id)
+
+    def prune(self, states: int = KEPT_STATES, branches: int = KEPT_BRANCHES, *, age: float) -> int:
+        """Drop older states, then the blobs over `age` seconds old that no state needs."""
+        rows = self.rows()
+        newest = {(row.branch, row.environment): row.id for row in reversed(rows)}
+        heads = [row.id for row in rows if newest[row.branch, row.environment] == row.id]
+        kept = {*heads[:branches], *(row.id for row in rows[:states])}
+        needed = {id for one in kept if (state := self.state(one)) for id in blobs_of(state)}
+        old = self.query("SELECT id FROM blobs WHERE made < ?", time.time() - age)
+        trees = self.query("SELECT worktree FROM stamps")
+        self.write(
+            ("DELETE FROM states WHERE id = ?", [(row.id,) for row in rows if row.id not in kept]),
+            ("DELETE FROM blobs WHERE id = ?", [row for row in old if row[0] not in needed]),
+            (
+                "DELETE FROM stamps WHERE worktree = ?",
+                [t for t in trees if not os.path.isdir(t[0])],
+            ),
+        )
+        return len(rows) - len(kept)
+
+
+def blobs_of(state: State) -> Iterator[bytes]:
+    from pinfold.gate.facts import MODULE
+
+    yield state.details
+    yield from (entry.blob for entry in state.files.values())
+    for fact, digest in state.values.items():
+        if fact.startswith(MODULE):
+            yield outline_id(digest)

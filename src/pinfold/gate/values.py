@@ -1,0 +1,117 @@
+"""Put each fact's value on record, but only if it is the value that the tests really saw."""
+
+from collections.abc import Iterable
+
+from pinfold.gate import facts
+from pinfold.gate.outline.model import decode_body, word
+from pinfold.gate.plan import Plan
+from pinfold.gate.records import UNSTABLE, Module
+
+_LINE_NUMBERS = frozenset(("lineno", "f_lineno", "tb_lineno", "co_firstlineno"))
+
+
+class Values:
+    def __init__(self, plan: Plan) -> None:
+        self.world, self.outlines = plan.setting.world, plan.history.outlines
+        self.values, self.salt = plan.state.values, plan.state.salt
+        self.modules = plan.ledger.details.modules
+        self.unstable: set[str] = set()
+        self.counts_lines: set[str] = set()  # functions that look at line numbers
+        self._seen: set[str] = set()
+        self._valued: set[str] = set()
+        self._unchecked: set[str] = set()
+        self._first: dict[str, str] = {}
+        self._stand_ins: dict[str, str] = {}
+        self._functions: dict[str, dict[str, bool]] = {}
+        self._words: set[str] = set()
+        self._linked = 0
+
+    def sighted(self, fact: str, value: str) -> None:
+        """`value` is what a test saw. If we saw another, the file moved in between."""
+        known = self.values.get(fact, value).removeprefix(UNSTABLE)
+        if self._first.setdefault(fact, known) != value:
+            self.unstable.add(fact)
+        self._unchecked.add(fact)
+
+    def saw(self, fact: str) -> bool:
+        return fact in self._seen
+
+    def first(self, fact: str) -> str:
+        return self._first[fact] if fact in self._first else self.world.value(fact, self.salt)
+
+    def admit(self, found: set[str]) -> set[str]:
+        """`found` as it goes on record."""
+        for fact in found - self._seen:
+            self._seen.add(fact)
+            if fact.startswith(facts.VALUED):
+                self._valued.add(fact)
+            if fact.startswith(facts.MODULE):
+                self._outline(facts.subject(fact))
+            elif fact.startswith(facts.RAN):
+                self._check_function(fact)
+        if not found.isdisjoint(self._stand_ins):
+            found = {self._stand_ins.get(fact, fact) for fact in found}
+        self._unchecked |= found & self._valued
+        return found
+
+    def _outline(self, path: str) -> None:
+        """Made while the source is still as the tests saw it: the next change is compared to it."""
+        outline = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+        self.modules.setdefault(path, Module())
+        self._words.update(outline.vocabulary.split())
+
+    def _check_function(self, fact: str) -> None:
+        path, qualname = facts.function_of(fact)
+        if path not in self._functions:
+            outline = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+            self._functions[path] = {
+                name: not _LINE_NUMBERS.isdisjoint(one.code.attributes)
+                for name, one in decode_body(outline).functions.items()
+            }
+        if qualname not in self._functions[path]:  # made or renamed at run time
+            self._stand_ins[fact] = facts.READ + path
+            self._valued.add(facts.READ + path)
+        elif self._functions[path][qualname]:
+            self.counts_lines.add(fact)
+
+    def check(self, *, final: bool) -> None:
+        """Before a save. A file that was edited during the run spoils the tests that used it."""
+        world, again = self.world, set()
+        trees = {fact for fact in self._unchecked if fact.startswith(facts.TREE)}
+        tree = world.look(facts.TREE, self.salt) if trees else ""
+        tree_moved = bool(trees) and world.edited_since_start(facts.TREE)
+        for fact in self._unchecked.union(self._first if final else ()):
+            first = self.first(fact)
+            if fact in trees:
+                moved = tree_moved or tree != first
+            else:
+                moved = world.edited_since_start(fact) or world.look(fact, self.salt) != first
+            if moved and fact.startswith((facts.PROBED, facts.LISTED)):
+                again.add(fact)  # a test's scratch file, perhaps, which will be gone in a moment
+            elif moved:
+                self.unstable.add(fact)
+            self.values[fact] = UNSTABLE + first if moved or fact in self.unstable else first
+        self._unchecked = again
+
+    def link_unseen(self) -> None:
+        """Watch the data files that the code names or comes upon, since C may read them unseen."""
+        if self._linked == (size := len(self._words) + len(self._valued)):
+            return
+        self._linked = size
+        self._unchecked.update(facts.UNSEEN + one for one in self._named(self.world.files))
+
+    def _named(self, paths: Iterable[str]) -> Iterable[str]:
+        words = self._words
+        for path in paths:
+            if path.endswith(".py") or facts.UNSEEN + path in self.values or not path.isprintable():
+                continue
+            folder, _, name = path.rpartition("/")
+            stem, _, suffix = name.rpartition(".")
+            near = word(folder.rpartition("/")[2]) in words
+            found = facts.PROBED + path in self._valued or facts.LISTED + folder in self._valued
+            if word(name) in words or (
+                facts.READ + path not in self.values
+                and facts.READ + path not in self._valued
+                and (found or (near and not words.isdisjoint((word(stem), word(f".{suffix}")))))
+            ):
+                yield path

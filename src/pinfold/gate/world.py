@@ -1,0 +1,185 @@
+"""Today's value of each fact: digests of files, listings, variables, programs, the tree."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Mapping
+from fnmatch import fnmatchcase
+from functools import cached_property
+from hashlib import blake2b
+from stat import S_ISDIR, S_ISREG
+
+from pinfold.core.errors import PinfoldError
+from pinfold.core.git import Workspace, git
+from pinfold.gate import facts
+from pinfold.gate.territory import Territory, is_litter, kind_of, listing_of
+from pinfold.gate.volatile import is_volatile
+
+ABSENT = "absent"
+Stamps = dict[str, tuple[int, int, int, int, str]]  # times, size and inode, then the value
+_CONTENT = (facts.MODULE, facts.READ, facts.UNSEEN)
+_TICK, _COARSE_TICK = 50_000_000, 2_000_000_000  # nanoseconds within which stamps may not move
+
+
+def digest_of(content: bytes, key: bytes = b"") -> str:
+    return blake2b(content, digest_size=10, key=key).hexdigest()
+
+
+def _hash_file(path: str) -> str:
+    hasher = blake2b(digest_size=10)
+    with open(path, "rb") as file:
+        while block := file.read(2**20):
+            hasher.update(block)
+    return hasher.hexdigest()
+
+
+class World:
+    def __init__(
+        self,
+        workspace: Workspace,
+        territory: Territory,
+        stamps: Stamps,
+        volatile: Iterable[str] = (),
+        outputs: Iterable[str] = (),
+    ) -> None:
+        """`volatile` adds patterns to the volatile variables. The run itself writes `outputs`."""
+        self.workspace, self.territory = workspace, territory
+        self.stamps, self.restamped = stamps, False
+        self.began = time.time_ns()
+        self.environ: Mapping[str, str] = dict(os.environ)
+        self._volatile, self._outputs = list(volatile), set(outputs)
+        self._known: dict[tuple[str, bytes], str] = {}
+
+    def changed(self, values: Mapping[str, str], salt: bytes) -> dict[str, str]:
+        """Those of `values` that are different today, with today's."""
+        value = self.value
+        return {fact: new for fact, old in values.items() if (new := value(fact, salt)) != old}
+
+    def value(self, fact: str, salt: bytes) -> str:
+        """As first seen in this run."""
+        key = facts.TREE if fact.startswith(facts.TREE) else fact, salt
+        if (found := self._known.get(key)) is None:
+            found = self._known[key] = self.look(fact, salt)
+        return found
+
+    def look(self, fact: str, salt: bytes) -> str:
+        kind, name = fact[: fact.index(":") + 1], facts.subject(fact)
+        if kind in _CONTENT:
+            return self.content(name)
+        if kind == facts.LISTED:
+            return listing_of(self.territory.path(name))
+        if kind == facts.PROBED:
+            return kind_of(self.territory.path(name))
+        if kind == facts.CONFIG:
+            return self._stamped(fact, name, _pytest_settings, absent="")
+        if kind == facts.VARIABLE:
+            return self.keyed(self.environ.get(name), salt)
+        if kind == facts.ENVIRON:
+            names = sorted(name for name in self.environ if not self._is_volatile(name))
+            pairs = (f"{name}={self.keyed(self.environ[name], salt)[:8]}" for name in names)
+            return facts.printable("\0".join(pairs))
+        return self._program(name) if kind == facts.PROGRAM else self._tree()
+
+    def keyed(self, text: str | None, salt: bytes) -> str:
+        """A digest that is the same in every checkout, and useless without the store's key."""
+        if text is None:
+            return ABSENT
+        return digest_of(os.fsencode(text.replace(self.territory.root, "\0")), salt)
+
+    def _is_volatile(self, name: str) -> bool:
+        return is_volatile(name) or any(fnmatchcase(name, one) for one in self._volatile)
+
+    def content(self, name: str) -> str:
+        return self._stamped(name, name, _hash_file)
+
+    def _stamped(
+        self, key: str, name: str, read: Callable[[str], str], absent: str = ABSENT
+    ) -> str:
+        path = self.territory.path(name)
+        try:
+            status = os.stat(path)
+            stamp = status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino % 2**63
+            if (known := self.stamps.get(key)) and known[:4] == stamp:
+                return known[4]
+            if not S_ISREG(status.st_mode):
+                return "folder" if S_ISDIR(status.st_mode) else "special"
+            now, value = time.time_ns(), read(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return absent
+        except (OSError, ValueError):
+            return "unreadable"
+        # As in git's index: a second edit within the same tick would leave the stamp as it is.
+        if status.st_ctime_ns + (_TICK if status.st_ctime_ns % 10**9 else _COARSE_TICK) < now:
+            self.stamps[key], self.restamped = (*stamp, value), True
+        return value
+
+    def edited_since_start(self, fact: str) -> bool:
+        """Even an edit that was undone again may have been seen by a test."""
+        if fact.startswith(facts.TREE):
+            return any(self.edited_since_start(facts.READ + name) for name in self.files)
+        if not fact.startswith((*_CONTENT, facts.CONFIG)):
+            return False
+        try:
+            status = os.stat(self.territory.path(facts.subject(fact)))
+        except (OSError, ValueError):
+            return False
+        slack = 0 if status.st_ctime_ns % 10**9 else _COARSE_TICK
+        return S_ISREG(status.st_mode) and status.st_ctime_ns + slack >= self.began
+
+    def _program(self, command: str) -> str:
+        import shutil
+        import sys
+
+        path = shutil.which(command, path=self.environ.get("PATH"))
+        if path and path.startswith(sys.prefix + os.sep) and sys.prefix != sys.base_prefix:
+            return "installed"  # its text holds this machine's paths; its version is in the key
+        return self.content(os.path.abspath(path)) if path else ABSENT
+
+    @cached_property
+    def files(self) -> list[str]:
+        return self._list_files()
+
+    def _list_files(self) -> list[str]:
+        """The tree: what git does not ignore, and ignored files outside ignored folders."""
+        from pinfold.gate.imports.tree import list_files, walk
+
+        root = self.territory.root
+        try:
+            names = set(list_files(self.workspace))
+            if self.workspace.git_dir:
+                ignored = git(root, "ls-files", "-z", "-oi", "--exclude-standard", "--directory")
+                names.update(one for one in ignored.split("\0") if one and one[-1] != "/")
+        except PinfoldError:  # no git, or one that distrusts the repository's owner
+            names = set(walk(root))
+        return sorted(one for one in names - self._outputs if not is_litter(one))
+
+    def _tree(self) -> str:
+        path = self.territory.path
+        lines = [f"{one} {kind_of(path(one))} {self.content(one)}" for one in self._list_files()]
+        for question in (("ls-files", "--stage"), ("rev-parse", "HEAD", "--abbrev-ref", "HEAD")):
+            try:
+                lines.append(git(self.territory.root, *question) if self.workspace.git_dir else "")
+            except PinfoldError as error:  # such as a repository with no commit
+                lines.append(error.code)
+        return digest_of(os.fsencode("\0".join(lines)))
+
+
+def _pytest_settings(path: str) -> str:
+    """A digest of what pytest reads in this file; "" if it has nothing for pytest."""
+    with open(path, "rb") as file:
+        content = file.read()
+    name, section = os.path.basename(path), None
+    try:
+        if name == "pyproject.toml":
+            import tomllib
+
+            section = tomllib.loads(content.decode()).get("tool", {}).get("pytest")
+        elif name in ("tox.ini", "setup.cfg"):
+            import iniconfig
+
+            sections = iniconfig.IniConfig(path, content.decode()).sections
+            section = [dict(sections[one]) for one in ("pytest", "tool:pytest") if one in sections]
+        else:
+            return digest_of(content)
+    except Exception:  # whatever is wrong with it is pytest's to report
+        return digest_of(content)
+    return digest_of(repr(section).encode()) if section or section == {} else ""
