@@ -21,6 +21,8 @@ _NARROWING_OPTIONS = ("keyword", "deselect", "lf", "stepwise")
 
 def roster(config: pytest.Config) -> Roster:
     """The folders that this process collected in full."""
+    if "PINFOLD_TRACE" in os.environ:  # to the gate, every test would depend on our listings
+        return {}
     start = config.invocation_params.dir
     if any(config.getoption(name, None) for name in _NARROWING_OPTIONS):
         return {}
