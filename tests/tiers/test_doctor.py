@@ -17,7 +17,7 @@ def test_each_problem_comes_with_its_remedy(project):
         {
             "pyproject.toml": '[tool.pinfold.tiers.db]\nrun = "true"\nneeds = ["no-such-program"]',
             ".venv/pyvenv.cfg": "",
-            ".pinfold/store.sqlite": "not a database" * 100,
+            ".pinfold/gate.db": "not a database" * 100,
         }
     )
     envelope = project.json("doctor", env={"PYTEST_PLUGINS": "", "PINFOLD_CORES": "many"})

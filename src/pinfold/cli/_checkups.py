@@ -15,7 +15,7 @@ from packaging.version import Version
 from pinfold.cli._needs import checks
 from pinfold.core.errors import PinfoldError
 from pinfold.core.git import Workspace, git
-from pinfold.core.settings import find_settings
+from pinfold.core.settings import convert, find_settings
 from pinfold.tiers import Tiers, available_cores, cpu_slot, load_tiers, unmet_needs
 
 
@@ -86,13 +86,12 @@ def _postgres(declared: Tiers) -> Finding:
 
 
 def _store(workspace: Workspace) -> Finding:
-    folder = Path(workspace.state_dir)
+    folder = Path(os.environ.get("PINFOLD_STORE") or workspace.state_dir).absolute()
     nearest = next(one for one in (folder, *folder.parents) if one.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         remedy = "Make it a writable folder: until then, every gate is a full run."
         return Finding("store", "fail", f"cannot write in {nearest}", remedy)
-    stores = sorted(folder.glob("*.sqlite*"))
-    stores = [path for path in stores if not path.name.endswith(("-wal", "-shm", "-journal"))]
+    stores = sorted(folder.glob("*.db"))
     for path in stores:
         try:
             with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True)) as store:
@@ -109,14 +108,31 @@ def _store(workspace: Workspace) -> Finding:
 
 def _settings() -> tuple[Finding, Tiers]:
     try:
-        path, _ = find_settings(".")
+        path, table = find_settings(".")
         declared = load_tiers()
+        _other_sections(path, table)
     except PinfoldError as error:
         finding = Finding("settings", "fail", str(error), "Correct that place in pyproject.toml.")
         return finding, Tiers(os.getcwd(), {}, {})
     counts = f"{path}: tiers: {len(declared.tiers)}, profiles: {len(declared.profiles)}"
     detail = counts if path else "none, and none is needed; `pinfold init` proposes some"
     return Finding("settings", "ok", detail), declared
+
+
+def _other_sections(path: str | None, table: dict[str, object]) -> None:
+    """Each part reads its own section, and raises if that is wrong."""
+    if "gate" in table:
+        from pinfold.gate.request import GateSettings
+
+        convert(table["gate"], GateSettings, f"{path}: tool.pinfold.gate")
+    if "features" in table:
+        from pinfold.features.settings import load_settings
+
+        load_settings(".")
+    if "mutants" in table:
+        from pinfold.safeguards.mutants.declared import declared_mutants
+
+        declared_mutants(load_tiers(), Path(Workspace().root))
 
 
 def _needs(declared: Tiers) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ class _Run(click.Command):
 
 @click.command(cls=_Run, context_settings={"ignore_unknown_options": True})
 @click.argument("names", nargs=-1, metavar="TIER|PROFILE... [-- PYTEST ARGUMENTS]")
+@click.option("--gate", is_flag=True, help="In each tier, run only what the change reaches.")
 @click.option("--budget", metavar="TIME", help="Stop within this time (9m), with exit code 75.")
 @click.option("--junit-dir", metavar="DIR", help="Write TIER.xml here for each tier.")
 @click.option(
@@ -29,6 +30,7 @@ class _Run(click.Command):
 def command(
     names: tuple[str, ...],
     arguments: list[str],
+    gate: bool,
     budget: str | None,
     junit_dir: str | None,
     summary: str | None,
@@ -61,4 +63,8 @@ def command(
         fail_fast=fail_fast,
         show_output=show_output,
     )
+    if gate:
+        from pinfold.tiers import gate_tiers
+
+        return gate_tiers(declared, names, options, checks(declared.root))
     return run_tiers(declared, names, options, checks(declared.root))

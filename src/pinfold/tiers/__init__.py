@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pinfold.tiers._cores import available_cores
+    from pinfold.tiers._gate import gate_tiers
+    from pinfold.tiers._gate_call import gate_alone
     from pinfold.tiers._heavy import heavy_lock
     from pinfold.tiers._init.proposal import propose
     from pinfold.tiers._needs import require_needs, unmet_needs
+    from pinfold.tiers._partition import Partition
     from pinfold.tiers._run import Options, run_tiers
     from pinfold.tiers._settings import Tier, Tiers, load_tiers
     from pinfold.tiers._slots import Slot, cpu_slot
@@ -20,6 +23,9 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "_cores": ("available_cores",),
+    "_gate": ("gate_tiers",),
+    "_gate_call": ("gate_alone",),
+    "_partition": ("Partition",),
     "_heavy": ("heavy_lock",),
     "_init.proposal": ("propose",),
     "_needs": ("require_needs", "unmet_needs"),
@@ -33,11 +39,14 @@ _HOMES = {
 
 __all__ = [
     "Options",
+    "Partition",
     "Slot",
     "Tier",
     "Tiers",
     "available_cores",
     "cpu_slot",
+    "gate_alone",
+    "gate_tiers",
     "heavy_lock",
     "load_tiers",
     "propose",

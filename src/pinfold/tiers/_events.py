@@ -2,10 +2,13 @@
 
 import json
 from collections import Counter
-from typing import Any
+from typing import Any, BinaryIO
 
 EVENTS = "PINFOLD_EVENTS"  # the file to write
 PROBE = "PINFOLD_PROBE"  # this many cores are free: ask for workers if the selection is worth them
+
+# The file, where it was opened before pytest started: the gate would take it for a dependency.
+opened: list[BinaryIO] = []
 
 
 class Case:

@@ -10,6 +10,7 @@ from collections import Counter
 from pinfold.tiers._events import Case, Events
 from pinfold.tiers._results import TierResult
 
+_DECLARATION = '<?xml version="1.0" encoding="utf-8"?>'
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "\n": "&#10;", "\t": "&#9;"}
 _FORBIDDEN = "[\0-\x1f\ud800-\udfff\ufffe\uffff]"  # even as references
@@ -19,7 +20,7 @@ def junit_xml(result: TierResult, events: Events | None, output: str) -> str:
     cases = dict(events.cases) if events else {}
     cases |= {test: Case("skipped", "not run") for test in result.not_run}
     explained = result.status == "failed" and result.failures
-    if not cases or not (explained or result.status == "passed"):
+    if not (cases or result.gate) or not (explained or result.status == "passed"):
         outcome = {"passed": "passed", "failed": "failed"}.get(result.status, "error")
         whole = Case(outcome, f"{result.label}: {result.detail}", output)
         whole.seconds = result.seconds
@@ -27,7 +28,7 @@ def junit_xml(result: TierResult, events: Events | None, output: str) -> str:
     counts = Counter(_ELEMENTS.get(case.outcome) for case in cases.values())
     return "\n".join(
         [
-            '<?xml version="1.0" encoding="utf-8"?>',
+            _DECLARATION,
             f'<testsuites><testsuite name="{result.name}" tests="{len(cases)}"'
             f' failures="{counts["failure"]}" errors="{counts["error"]}"'
             f' skipped="{counts["skipped"]}" time="{result.seconds:.3f}">',
@@ -61,3 +62,12 @@ def _text(text: str) -> str:
     if text.isprintable():
         return text
     return re.sub(_FORBIDDEN, lambda found: f"#x{ord(found[0]):02X}", text)
+
+
+def joined(paths: list[str]) -> str:
+    """Files that `junit_xml` wrote, as one."""
+    suites = []
+    for path in paths:
+        with open(path, encoding="utf-8") as file:
+            suites.append(file.read().partition("<testsuites>")[2].rpartition("</testsuites>")[0])
+    return f"{_DECLARATION}\n<testsuites>{''.join(suites)}</testsuites>\n"

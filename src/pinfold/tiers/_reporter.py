@@ -8,23 +8,25 @@ import json
 import os
 import time
 from collections.abc import Generator, Sequence
-from typing import Any
+from typing import Any, BinaryIO
 
 import pytest
 
-from pinfold.tiers._events import EVENTS, PROBE
+from pinfold.tiers._events import EVENTS, PROBE, opened
 
 
 def pytest_configure(config: pytest.Config) -> None:
     # Taken out of the environment: workers, and any pytest that a test starts, must not report.
-    probe = int(os.environ.pop(PROBE, 0))
-    if path := os.environ.pop(EVENTS, None):
-        config.pluginmanager.register(Reporter(path, probe), "pinfold-reporter")
+    if opened:
+        config.pluginmanager.register(Reporter(opened.pop(), 0))
+    elif path := os.environ.pop(EVENTS, None):
+        file = open(path, "ab", buffering=0)  # noqa: SIM115
+        config.pluginmanager.register(Reporter(file, int(os.environ.pop(PROBE, 0))))
 
 
 class Reporter:
-    def __init__(self, path: str, probe: int) -> None:
-        self.file = open(path, "ab", buffering=0)  # noqa: SIM115
+    def __init__(self, file: BinaryIO, probe: int) -> None:
+        self.file = file
         self.probe = probe
         self.seconds: dict[str, float] = {}
         self.outcomes: dict[str, tuple[str, str]] = {}

@@ -91,12 +91,15 @@ class Run:
                 elif self.options.fail_fast and any(result.red for result in results):
                     one.result.detail = "an earlier tier failed"
                 else:
-                    one.run()
-                    self.log(one)
+                    self.start(one)
                 self._report(one, last=one is runs[-1])
                 results.append(one.result)
             self.context.timings.save()
         return results
+
+    def start(self, one: TierRun) -> None:
+        one.run()
+        self.log(one)
 
     def log(self, one: TierRun) -> None:
         log_run(
@@ -151,7 +154,7 @@ class Run:
             say(output)
         if result.not_run and (one.stop or result.status == "crashed"):
             say("\n  ".join([f"{result.name}: not run:", *some(result.not_run)]))
-        if result.exit_code is not None and not last:
+        if one.launched and not last:
             say(f"{result.name}: {result.label} in {format_duration(result.seconds)}")
 
     def _junit(self, tier: Tier) -> str:

@@ -81,10 +81,11 @@ class TierRun:
             cores = slot.cores
             self.env.setdefault("PYTEST_XDIST_AUTO_NUM_WORKERS", str(cores))
             self.context.progress.say(f"{self.tier.name}: {self.announcement()}")
-            code = self._attempt(workers := self.workers(cores), cores, slot.settle)
+            workers, probing = self.plan(cores)
+            code = self._attempt(workers, cores if probing else 0, slot.settle)
             if self.events.workers and not self.stop:
                 workers = min(self.events.workers, slot.cores)
-                code = self._attempt(workers, 1, slot.settle)
+                code = self._attempt(workers, 0, slot.settle)
         self.result.seconds = round(time.monotonic() - self.began, 3)
         self.result.workers = workers
         if code is not None:
@@ -94,10 +95,14 @@ class TierRun:
     def announcement(self) -> str:
         return self.tier.command.partition("\n")[0]
 
-    def workers(self, cores: int) -> int:
+    def plan(self, cores: int) -> tuple[int, bool]:
+        """The workers to start with, and whether pytest may ask for more once it has collected."""
+        if not {"--pdb", "--trace"}.isdisjoint(self.context.arguments):
+            return 1, False
         if isinstance(self.tier.workers, int):
-            return self.tier.workers
-        return self.context.timings.worth(*self.usual[1:], cores) if self.usual else 1
+            return self.tier.workers, False
+        workers = self.context.timings.worth(*self.usual[1:], cores) if self.usual else 1
+        return workers, workers == 1 and cores > 1
 
     def command(self, workers: int) -> str | Sequence[str]:
         if self.tier.run is not None:
@@ -131,15 +136,14 @@ class TierRun:
     def whole(self) -> bool:
         return not self.context.arguments and not self.stop
 
-    def _attempt(self, workers: int, cores: int, settle: Callable[[int], None]) -> int | None:
-        """The exit code. With one worker and `cores` to spare, pytest may ask for more instead."""
+    def _attempt(self, workers: int, spare: int, settle: Callable[[int], None]) -> int | None:
+        """The exit code. With `spare` cores, pytest may ask for workers instead of running."""
         context, env = self.context, dict(self.env)
-        probing = self.tier.workers == "auto" and workers == 1 and cores > 1
-        probing &= not {"--pdb", "--trace"}.intersection(context.arguments)
+        probing = spare > 0
         if self.tier.run is None:
             self.events = Events(self.events.path)
             with open(self.events.path, "wb"):
-                env |= {EVENTS: self.events.path, PROBE: str(cores if probing else 0)}
+                env |= {EVENTS: self.events.path, PROBE: str(spare)}
         if not probing:
             settle(workers)
         with ExitStack() as stack:

@@ -50,7 +50,10 @@ def propose_settings(found: Survey) -> dict[str, Any]:
             return
         while name in tiers:
             name += "-more"
-        same = all(_holds(selects, t.markers) == _holds(found.expression, t.markers) for t in pool)
+        usual = found.expression, expression  # under pytest, and under the gate
+        same = all(
+            _holds(selects, t.markers) == _holds(one, t.markers) for t in pool for one in usual
+        )
         by_marker = not _holds(selects, ())
         known = _KINDS.get(kind, Kind("each piece on its own", ""))
         kinds[name] = kind
