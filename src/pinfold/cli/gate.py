@@ -1,5 +1,8 @@
 """`pinfold gate`."""
 
+import os
+import time
+
 import click
 
 
@@ -34,6 +37,14 @@ def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tup
     return int(own), int(count)
 
 
+def _workers(ctx: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
+    if text is None or text == "auto":
+        return text
+    if not (text.isdecimal() and int(text) <= 1024):
+        raise click.BadParameter(f"`{text}` is neither auto nor a number up to 1024.")
+    return max(int(text), 1)
+
+
 @click.command("gate", cls=_Gate)
 @click.option("--all", "everything", is_flag=True, help="Run every test, and record afresh.")
 @click.option(
@@ -53,6 +64,12 @@ def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tup
 @click.option("--shard", metavar="K/N", callback=_shard, help="Run the K-th of N even parts.")
 @click.option("--budget", metavar="TIME", help="Stop cleanly within this time, such as 9m.")
 @click.option("--warm/--cold", default=None, help="Fork from a parent that has pytest loaded.")
+@click.option(
+    "--workers",
+    metavar="N|auto",
+    callback=_workers,
+    help="Run in parallel; auto takes the CPU slot's share where that pays.",
+)
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="[PYTEST ARGUMENTS]")
 def command(
     *,
@@ -64,21 +81,34 @@ def command(
     shard: tuple[int, int] | None,
     budget: str | None,
     warm: bool | None,
+    workers: int | str | None,
     arguments: tuple[str, ...],
 ) -> object:
     """Run the tests that a change can reach."""
+    began = time.monotonic()
     from pinfold.core.durations import parse_duration
-    from pinfold.gate import GateRequest, run_gate
+    from pinfold.core.settings import find_settings
 
-    request = GateRequest(
-        arguments=list(arguments),
-        everything=everything,
-        dry_run=dry_run,
-        by_imports=by == "imports",
-        base=base,
-        add=list(add),
-        shard=shard,
-        budget=None if budget is None else parse_duration(budget),
-        warm=warm,
-    )
-    return run_gate(request)
+    seconds = None if budget is None else parse_duration(budget)
+    request = {
+        "everything": everything,
+        "dry_run": dry_run,
+        "by_imports": by == "imports",
+        "base": base,
+        "add": list(add),
+        "shard": shard,
+        "warm": warm,
+    }
+    settings = find_settings(".")[1]
+    own = settings.get("gate")
+    workers = workers or (own.get("workers", 1) if isinstance(own, dict) else 1)
+    if not settings.get("tiers") or os.environ.get("PINFOLD_TIER"):
+        from pinfold.tiers import gate_alone
+
+        return gate_alone(request | {"arguments": list(arguments), "budget": seconds}, workers)
+    from pinfold.cli._needs import checks
+    from pinfold.tiers import Options, gate_tiers, load_tiers
+
+    declared = load_tiers()
+    options = Options(arguments, seconds, began, summary=os.environ.get("GITHUB_STEP_SUMMARY"))
+    return gate_tiers(declared, None, options, checks(declared.root), request, workers)

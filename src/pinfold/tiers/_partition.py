@@ -12,7 +12,6 @@ from fnmatch import fnmatch
 from glob import glob
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import pytest
 from _pytest.mark import deselect_by_keyword, deselect_by_mark
@@ -37,9 +36,9 @@ class Selection:
         self.deselected = tuple(options.deselect or ())
         self.marker, self.keyword = options.markexpr, options.keyword
         # For pytest's own -k and -m: these options, and no report of what they drop.
-        self._config: Any = copy(config)
-        self._config.option = options
-        self._config.hook = SimpleNamespace(pytest_deselected=lambda items: None)
+        self._config = copy(config)
+        silent = SimpleNamespace(pytest_deselected=lambda items: None)
+        vars(self._config).update(option=options, hook=silent)
         self.paths = self.given or [(path, "") for path in self.usual]
 
     @property
