@@ -36,8 +36,14 @@ class Answer(NamedTuple):
 
     @property
     def escalations(self) -> list[dict[str, str | None]]:
-        why = self.data.get("full")
-        return [{"file": self.data["escalated_by"], "reason": why}] if why else []
+        """Why everything was due, with the changed file that this names, if any."""
+        if not self.full:
+            return []
+        why = self.data["full"] or next(iter(self.data["reasons"]), "")
+        cause = self.data["escalated_by"] or why
+        words = f" {cause.replace(': ', ' ')} "
+        named = (one for one in self.data["changed"] if f" {one} " in words)
+        return [{"file": min(named, key=len, default=self.data["escalated_by"]), "reason": why}]
 
     @property
     def ran(self) -> list[str] | None:
@@ -59,11 +65,11 @@ def _refusal(error: PinfoldError) -> Answer:
 
 def worker_arguments(workers: Workers, work: float | None, cores: int) -> tuple[int, list[str]]:
     """The workers that suit `work` seconds of due tests (None: unknown), and their option."""
-    from pinfold.tiers._timings import Timings
-
     if workers == 1:
         return 1, []
     if isinstance(workers, str):
+        from pinfold.tiers._timings import Timings
+
         workers = cores if work is None else Timings.load(".").worth(work, cores, cores)
     return workers, ["-n", str(workers if workers > 1 else 0)]
 
