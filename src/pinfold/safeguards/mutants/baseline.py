@@ -5,17 +5,27 @@ from collections.abc import Mapping
 
 from pinfold.core.errors import BadInput, CheckFailed
 from pinfold.safeguards.mutants.lab import Lab
-from pinfold.safeguards.mutants.verdicts import Mutant
 from pinfold.tiers import Tier
+
+_ASKING = 0.3  # seconds that it takes to ask the gate
 
 
 class Baseline:
     def __init__(self, lab: Lab, tier: Tier, timeout: float | None) -> None:
         self.tier, self._timeout = tier, timeout
-        began = time.monotonic()
-        run = lab.run(tier, None, tier.timeout)
-        self._seconds = time.monotonic() - began
-        lab.scratch.reset()
+        self._store = lab.scratch.aside / f"footprints-{tier.name}"
+        self._recorded = tier.run is None
+        while True:
+            began = time.monotonic()
+            if self._recorded:
+                run = lab.gate(tier, self._store, tier.timeout, record=True)[0]
+            else:
+                run = lab.run(tier, None, tier.timeout)
+            self._seconds = time.monotonic() - began
+            lab.scratch.reset()
+            if run.green or run.failed or run.timed_out or not self._recorded:
+                break
+            self._recorded = False  # what stops the gate need not stop the tier
         if run.original:
             raise BadInput(
                 f"The tier `{tier.name}` imported {run.original} in place of its copy, so no "
@@ -31,10 +41,17 @@ class Baseline:
                 code="baseline_failed",
                 data={"tier": tier.name, "failed": list(run.failed)},
             )
+        self._known = set(run.started)
         self._durations: Mapping[str, float] = run.passed
+        self.quick = sum(run.passed.values()) + len(run.passed) / 1000 < _ASKING
 
-    def reach(self, lab: Lab, mutant: Mutant) -> list[str] | None:
-        return None
+    def reach(self, lab: Lab) -> list[str] | None:
+        """The tests that the copy's mutant reaches. None is all, whenever that is in doubt."""
+        if not self._recorded:
+            return None
+        run, tests = lab.gate(self.tier, self._store, self.timeout(), record=False)
+        known = tests is not None and self._known.issuperset(tests)
+        return tests if known and not run.broken else None
 
     def timeout(self, tests: list[str] | None = None, *, forked: bool = False) -> float:
         """Five times what the baseline took, less the tests left out, and a margin."""

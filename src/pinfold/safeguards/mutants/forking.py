@@ -11,7 +11,7 @@ import os
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
 from inspect import CO_OPTIMIZED
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -33,6 +33,7 @@ class Forker:
         self._profile.enable()
         self._ran: set[tuple[str, str, int]] = set()
         self._live: dict[str, list[FunctionType]] = {}
+        self._items: dict[str, int] = {}
         self._originals: dict[str, list[CodeType]] = {}
 
     @pytest.hookimpl(tryfirst=True)
@@ -40,13 +41,13 @@ class Forker:
         self._profile.disable()
         if session.testsfailed or threading.active_count() > 1:  # threads do not survive a fork
             return True
-        called = (entry.code for entry in self._profile.getstats())
-        self._ran = {_key(code) for code in called if isinstance(code, CodeType)}
+        self._ran = _called(self._profile)
         for one in gc.get_objects():
             if type(one) is FunctionType:
                 self._live.setdefault(one.__code__.co_filename, []).append(one)
         for path in self.watcher.orders["targets"]:
             self._originals[path] = _functions_in(path)
+        self._items = {item.nodeid: at for at, item in enumerate(session.items)}
         gc.freeze()  # or each child's collector would copy every page
         self._channel.send("ready")
         while request := self._receive():
@@ -59,8 +60,10 @@ class Forker:
         except EOFError:
             return None
 
-    def _serve(self, session: pytest.Session, path: str | None, tests: list[str] | None) -> None:
-        items = {item.nodeid: item for item in session.items}
+    def _serve(
+        self, session: pytest.Session, path: str | None, tests: list[str] | None, survey: bool
+    ) -> None:
+        items = self._items
         swap = self._swap(path) if path else []
         if swap is None or not items.keys() >= set(tests or ()):
             self._channel.send(None)
@@ -73,8 +76,8 @@ class Forker:
                 for function, code in swap:
                     function.__code__ = code
                 self.watcher.orders["mutated"] = [path]
-                wanted = items.keys() if tests is None else set(tests)
-                self._run(session, [item for item in session.items if item.nodeid in wanted])
+                order = range(len(session.items)) if tests is None else map(items.__getitem__, tests)
+                self._run(session, [session.items[at] for at in sorted(order)], survey)
             finally:
                 os._exit(0)
         self._channel.send(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
@@ -92,16 +95,28 @@ class Forker:
         functions = [one for one in self._live.get(path, ()) if one.__code__ == before]
         return [(function, after) for function in functions] or None
 
-    def _run(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+    def _run(self, session: pytest.Session, items: list[pytest.Item], survey: bool) -> None:
         config: Any = session.config
         with ExitStack() as cleanups:  # those of this child: the parent still needs its own
             config.add_cleanup = cleanups.callback
             for item, following in zip(items, [*items[1:], None], strict=False):
-                config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+                with self._surveying(item) if survey else nullcontext():
+                    config.hook.pytest_runtest_protocol(item=item, nextitem=following)
                 if self.watcher.failed:
                     break
             session._setupstate.teardown_exact(None)
         self.watcher.send("finished")
+
+    @contextmanager
+    def _surveying(self, item: pytest.Item) -> Iterator[None]:
+        with cProfile.Profile(builtins=False) as profile:
+            yield
+        for file, name in {key[:2] for key in _called(profile) if key[0] in self._originals}:
+            self.watcher.send("called", file, name.replace(".<locals>", ""), item.nodeid)
+
+
+def _called(profile: cProfile.Profile) -> set[tuple[str, str, int]]:
+    return {_key(entry.code) for entry in profile.getstats() if isinstance(entry.code, CodeType)}
 
 
 def _key(code: CodeType) -> tuple[str, str, int]:

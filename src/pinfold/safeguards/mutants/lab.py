@@ -20,6 +20,8 @@ from pinfold.safeguards.mutants.verdicts import Mutant
 from pinfold.tiers import Tier
 
 _WATCHER = ("-p", "pinfold.safeguards.mutants.watcher")
+_FOOTPRINTS = "pinfold.safeguards.mutants.footprints"
+_PYTHON = (sys.executable, "-P", "-m")
 _ORDERS = "PINFOLD_MUTANT_ORDERS"
 _IMPORT = "import importlib, sys; sys.path[:0] = sys.argv[2:]; importlib.import_module(sys.argv[1])"
 
@@ -32,6 +34,7 @@ class Lab:
     ) -> None:
         self.scratch, self.home, self._targets, self._env = scratch, home, targets, env
         self._events = scratch.aside / "events"
+        self._callers: dict[str, dict[tuple[str, str], list[str]]] = {}
         self._warm: dict[str, tuple[subprocess.Popen[bytes], Connection] | None] = {}
 
     def arguments(self, tier: Tier) -> list[str]:
@@ -53,20 +56,24 @@ class Lab:
         """In a new process, up to the first failure. `tests` of None is the whole tier."""
         if tier.run is not None:
             return self._command(tier, timeout)
-        command = [sys.executable, "-P", "-m", "pytest", *self.arguments(tier), "-x"]
-        return self.watch(command, self.environment(tier), tests, timeout, mutant)
-
-    def watch(
-        self,
-        command: list[str],
-        env: dict[str, str],
-        tests: list[str] | None,
-        timeout: float | None,
-        mutant: Mutant | None = None,
-    ) -> Run:
         mutated = [str(self.scratch.root / name) for name in mutant.files] if mutant else []
-        env = env | self._order(tests=tests, mutated=mutated, declared=mutant and mutant.declared)
-        done = self.scratch.run([*command, *_WATCHER], cwd=self.home, env=env, timeout=timeout)
+        orders = self._order(tests=tests, mutated=mutated, declared=mutant and mutant.declared)
+        command = [*_PYTHON, "pytest", *_WATCHER, *self.arguments(tier), "-x"]
+        return self._watch(command, self.environment(tier) | orders, timeout)
+
+    def gate(
+        self, tier: Tier, store: Path, timeout: float | None, *, record: bool
+    ) -> tuple[Run, list[str] | None]:
+        """Record the tier's footprints, or name the tests that the copy's changes reach."""
+        (answer := self.scratch.aside / "selected.json").unlink(missing_ok=True)
+        env = self.environment(tier) | self._order() | {"PINFOLD_STORE": str(store)}
+        env["PINFOLD_NO_RECORD"] = "" if record else "1"
+        command = [*_PYTHON, _FOOTPRINTS, "record" if record else "select", str(answer)]
+        run = self._watch([*command, *_WATCHER, *self.arguments(tier)], env, timeout)
+        return run, json.loads(answer.read_bytes()) if answer.exists() else None
+
+    def _watch(self, command: list[str], env: dict[str, str], timeout: float | None) -> Run:
+        done = self.scratch.run(command, cwd=self.home, env=env, timeout=timeout)
         return self._read(
             Run(done.returncode, done.timed_out, done.stdout.decode(errors="replace"))
         )
@@ -117,7 +124,7 @@ class Lab:
         brief = ["--tb=no", f"--basetemp={self.scratch.aside / 'tmp'}"]
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "pytest", *_WATCHER, *self.arguments(tier), *brief],
+                [*_PYTHON, "pytest", *_WATCHER, *self.arguments(tier), *brief],
                 cwd=self.scratch.root / self.home,
                 env=env,
                 pass_fds=[theirs.fileno()],
@@ -129,11 +136,28 @@ class Lab:
         self._warm[tier.name] = process, (channel := Connection(ours.detach()))
         with suppress(EOFError, OSError):
             if channel.poll(timeout) and channel.recv():
-                return
+                survey = self.run_forked(tier, None, timeout, survey=True)
+                self.scratch.reset()
+                if survey and survey.green:
+                    self._callers[tier.name] = survey.callers
+                    return
         self.cool_down(tier.name)
 
+    def callers(self, tier: Tier, mutant: Mutant) -> list[str] | None:
+        """The tests seen to call the function: likely killers, but not all. None if not warm."""
+        if not self._warm.get(tier.name):
+            return None
+        path = str(self.scratch.root / next(iter(mutant.files)))
+        return self._callers[tier.name].get((path, mutant.function), [])
+
     def run_forked(
-        self, tier: Tier, tests: list[str] | None, timeout: float, mutant: Mutant | None = None
+        self,
+        tier: Tier,
+        tests: list[str] | None,
+        timeout: float,
+        mutant: Mutant | None = None,
+        *,
+        survey: bool = False,
     ) -> Run | None:
         """`run`, in a fork of the warm pytest. None if that would not be the same."""
         if not (warm := self._warm.get(tier.name)):
@@ -142,7 +166,7 @@ class Lab:
         self._events.write_bytes(b"")
         try:
             path = str(self.scratch.root / next(iter(mutant.files))) if mutant else None
-            channel.send((path, tests))
+            channel.send((path, tests, survey))
             if not (child := channel.recv()):
                 return None
             if timed_out := not channel.poll(timeout):
@@ -175,7 +199,8 @@ class Lab:
         usual = {"tests": None, "mutated": [], "declared": False, "originals": originals}
         file = Path(self.scratch.aside, "orders.json")
         file.write_text(json.dumps(usual | orders | {"events": str(self._events)}))
-        return {_ORDERS: str(file)}
+        # The same in every copy, or the gate would take it for a change.
+        return {_ORDERS: os.path.relpath(file, self.scratch.root / self.home)}
 
     def _read(self, run: Run) -> Run:
         return run.read(self._events.read_bytes().splitlines())

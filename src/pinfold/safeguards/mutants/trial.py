@@ -33,11 +33,15 @@ def _forked(lab: Lab, mutant: Mutant, baseline: Baseline) -> Verdict | None:
         return None
     tier = baseline.tier
     lab.warm_up(tier, baseline.timeout())
+    if (likely := lab.callers(tier, mutant)) is None:
+        return None
     with lab.scratch.changed(mutant.files):
-        if (tests := baseline.reach(lab, mutant)) == []:
-            return Verdict(mutant.name, "survived", tier=tier.name)
-        limit = baseline.timeout(tests, forked=True)
-        run = lab.run_forked(tier, tests, limit, mutant)
+        run = lab.run_forked(tier, likely, limit := baseline.timeout(likely, forked=True), mutant)
+        if run and run.finished and not run.failed:
+            # Others may reach it through a child process, a shared fixture or a cache.
+            tests = None if baseline.quick else baseline.reach(lab)
+            limit = baseline.timeout(tests, forked=True)
+            run = lab.run_forked(tier, tests, limit, mutant)
     if run is None or (verdict := _judge(mutant, baseline, run, limit)).status == "broken":
         return None
     if verdict.status != "survived":
@@ -51,7 +55,7 @@ def _forked(lab: Lab, mutant: Mutant, baseline: Baseline) -> Verdict | None:
 def _afresh(lab: Lab, mutant: Mutant, baseline: Baseline, *, whole: bool = False) -> Verdict:
     tier = baseline.tier
     with lab.scratch.changed(mutant.files):
-        if (tests := None if whole else baseline.reach(lab, mutant)) == []:
+        if (tests := None if whole else baseline.reach(lab)) == []:
             return Verdict(mutant.name, "survived", tier=tier.name)
         run = lab.run(tier, tests, limit := baseline.timeout(tests), mutant)
         if (verdict := _judge(mutant, baseline, run, limit)).status != "killed":

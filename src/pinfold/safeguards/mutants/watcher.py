@@ -27,6 +27,7 @@ if "channel" in _orders:
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Generator[None, object, object]:
     if _orders:
+        _orders["markers"] = config.option.markexpr
         # Mutants are what runs in parallel. And what a mutant did to the cache must not matter.
         calm = {"numprocesses": 0, "dist": "no", "no_cov": True, "randomly_seed": 1}
         calm |= dict.fromkeys(("lf", "failedfirst", "newfirst", "stepwise", "usepdb"), False)
@@ -60,6 +61,11 @@ class Watcher:
             return None
         name = Path(os.path.relpath(collection_path, config.rootpath)).as_posix()
         return None if name in self._files or name.startswith("..") else True
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        # The tier's own -m, where the gate has put its `marker_expression`.
+        session.config.option.markexpr = self.orders["markers"]
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
