@@ -112,7 +112,7 @@ class Forker:
         with cProfile.Profile(builtins=False) as profile:
             yield
         for file, name in {key[:2] for key in _called(profile) if key[0] in self._originals}:
-            self.watcher.send("called", file, name.replace(".<locals>", ""), item.nodeid)
+            self.watcher.send("called", file, name, item.nodeid)
 
 
 def _called(profile: cProfile.Profile) -> set[tuple[str, str, int]]:
