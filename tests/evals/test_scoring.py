@@ -41,7 +41,7 @@ def test_one_critical_failure_blocks_whatever_the_aggregate():
     assert text.index("Critical failures") < text.index("Stages")
 
 
-@pytest.mark.parametrize("answer", ["no", Outcome(None, "a string"), Outcome({}, True)])
+@pytest.mark.parametrize("answer", ["no", " No\n", Outcome(None, "a string"), Outcome({}, True)])
 def test_a_critical_failure_counts_however_it_is_given(answer):
     dataset = cases("yes", answer, critical={"verdict": ["no"]})
     assert len(evaluate(dataset, echo, thresholds=0).critical) == 1

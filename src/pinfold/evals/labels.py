@@ -3,15 +3,14 @@
 import enum
 import json
 import numbers
+import unicodedata
 
 
 def label(value: object) -> str:
-    """A string as it is, an enum as its value, and anything else as JSON: `true`, `3`, `["a"]`."""
-    if type(value) is str:
-        return value
-    plain = _plain(value)
+    """A string, trimmed, an enum as its value, and anything else as JSON: `true`, `3`, `["a"]`."""
+    plain = value if type(value) is str else _plain(value)
     if isinstance(plain, str):
-        return str(plain)
+        return unicodedata.normalize("NFC", str(plain).strip())
     return json.dumps(plain, sort_keys=True, ensure_ascii=False)
 
 

@@ -39,9 +39,9 @@ def wilson(successes: int, total: int, z: float = 1.959964) -> tuple[float, floa
 
 def judge(case: Case, attempts: list[Attempt], stages: Mapping[str, float]) -> Result:
     critical = [reason for one in attempts for reason in one.critical]
-    for stage, banned in case.critical.items():  # in any stage, scored or not
-        said = {one.stages.get(stage) for one in attempts}
-        critical += [f"{stage} was `{label(one)}`" for one in banned if label(one) in said]
+    for stage, banned in case.critical.items():  # in any stage, scored or not, in any letter case
+        said = {one.stages[stage].casefold() for one in attempts if stage in one.stages}
+        critical += [f"{stage} was `{one}`" for one in map(label, banned) if one.casefold() in said]
     marks, unstable = {}, False
     for stage in case.expected:
         if stage in stages:

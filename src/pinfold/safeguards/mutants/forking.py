@@ -76,7 +76,9 @@ class Forker:
                 for function, code in swap:
                     function.__code__ = code
                 self.watcher.orders["mutated"] = [path]
-                order = range(len(session.items)) if tests is None else map(items.__getitem__, tests)
+                order = (
+                    range(len(session.items)) if tests is None else map(items.__getitem__, tests)
+                )
                 self._run(session, [session.items[at] for at in sorted(order)], survey)
             finally:
                 os._exit(0)
