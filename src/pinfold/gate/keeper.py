@@ -89,6 +89,9 @@ class Keeper:
         if kind == tracer.SIGHTED:
             self.values.sighted(first, second)
             return
+        if kind == tracer.RETIMED:
+            self.plan.setting.world.retimed.add(first)
+            return
         if kind == tracer.NAMED:
             self.values.admit({facts.MODULE + first})
             known = self.details.modules[first].names

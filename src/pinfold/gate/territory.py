@@ -53,7 +53,8 @@ def absolute(path: str) -> str:
 
 def is_litter(name: str) -> bool:
     parts = name.split("/")
-    return not LITTER.isdisjoint(parts) or parts[-1].startswith(_LITTER_PREFIXES)
+    ours = ".git/pinfold/" in f"{name}/"
+    return ours or not LITTER.isdisjoint(parts) or parts[-1].startswith(_LITTER_PREFIXES)
 
 
 _LITTER_PREFIXES = (".coverage.", "pytest-cache-files-", ".testmondata")

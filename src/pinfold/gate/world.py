@@ -44,6 +44,7 @@ class World:
         """`volatile` adds patterns to the volatile variables. The run itself writes `outputs`."""
         self.workspace, self.territory = workspace, territory
         self.stamps, self.restamped = stamps, False
+        self.retimed: set[str] = set()  # files whose stamps the tests themselves move
         self.began = time.time_ns()
         self.environ: Mapping[str, str] = dict(os.environ)
         self._volatile, self._outputs = list(volatile), set(outputs)
@@ -116,7 +117,7 @@ class World:
         """Even an edit that was undone again may have been seen by a test."""
         if fact.startswith(facts.TREE):
             return any(self.edited_since_start(facts.READ + name) for name in self.files)
-        if not fact.startswith((*_CONTENT, facts.CONFIG)):
+        if not fact.startswith((*_CONTENT, facts.CONFIG)) or facts.subject(fact) in self.retimed:
             return False
         try:
             status = os.stat(self.territory.path(facts.subject(fact)))

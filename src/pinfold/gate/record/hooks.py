@@ -20,7 +20,7 @@ from pinfold.gate.record.child import ChildTracer
 from pinfold.gate.record.loading import Loading
 from pinfold.gate.record.origins import FROZEN, GENERATED, PROJECT, RUNNER
 from pinfold.gate.record.spawns import EXPECTED, Children, spawning
-from pinfold.gate.record.tracer import Tracer
+from pinfold.gate.record.tracer import RETIMED, Tracer
 
 _IMPORT_NAME = opmap["IMPORT_NAME"]
 _active: "Watchers | None" = None
@@ -66,6 +66,10 @@ class Watchers:
     def on_move(self, frame: FrameType, source: object, target: object, *rest: object) -> None:
         self.access.touch(facts.READ, source, frame)
         self.access.made(target, frame)
+
+    def on_retime(self, frame: FrameType, path: object, *rest: object) -> None:
+        if (name := self.access.touch(facts.PROBED, path, frame)) is not None:
+            self.tracer.note(RETIMED, name, "")
 
     def on_native_read(self, frame: FrameType, path: Any) -> None:
         name = fsdecode(path) if path else ":memory:"
@@ -159,6 +163,7 @@ _AUDITED: dict[str, Callable[..., None]] = {
     "pinfold.depends": Watchers.on_depends,
     **dict.fromkeys(("os.listdir", "os.scandir"), Watchers.on_list),
     **dict.fromkeys(("os.chdir", "os.remove", "os.rmdir", "os.mkdir"), Watchers.on_use),
+    **dict.fromkeys(("os.utime", "os.chmod"), Watchers.on_retime),
     **dict.fromkeys(("os.rename", "os.link"), Watchers.on_move),
     **dict.fromkeys(("sqlite3.connect", "ctypes.dlopen"), Watchers.on_native_read),
     **dict.fromkeys(("function.__new__", "object.__setattr__"), Watchers.on_new_code),

@@ -14,6 +14,7 @@ NAMED = "named"  # path, the module name that it was imported under
 SIGHTED = "sighted"  # a probe or listing, its value when first made
 READER = "reader"  # a fact, the function or library that caused it
 SEARCHED = "searched"  # folder, the package whose modules were looked for in it
+RETIMED = "retimed"  # path, nothing. A test set its times or mode, which is no edit
 Note = tuple[str, str, str]
 
 _current_frames = sys._current_frames

@@ -40,6 +40,16 @@ class Piece(NamedTuple):
     def fact(self) -> str:
         return facts.ran(self.path, str(self.key))
 
+    @property
+    def name(self) -> str:
+        return str(self.key).rpartition(".")[2]
+
+    @property
+    def owner(self) -> str:
+        """The class, for a method."""
+        owner = str(self.key).rpartition(".")[0]
+        return "" if owner.endswith("<locals>") else owner
+
 
 def location_of(path: str) -> str:
     return path.removesuffix(".py").removesuffix("__init__").rstrip("/")
@@ -65,6 +75,7 @@ class Program:
         self.body = cache(self._body)
         self.resolve = cache(self._resolve)
         self.index = cache(self._index)
+        self.lineage = cache(self._lineage)
         self.vocabulary = cache(lambda path: frozenset(self.outline(path).vocabulary.split()))
         self._found: dict[Symbol, list[Target]] = {}
 
@@ -226,7 +237,7 @@ class Program:
                         uses.setdefault(one.location, []).append((path, chain))
         return uses
 
-    def lineage(self, path: str, name: str) -> tuple[list[tuple[str, str, Class]], list[Target]]:
+    def _lineage(self, path: str, name: str) -> tuple[list[tuple[str, str, Class]], list[Target]]:
         """A class and its project ancestors, and those of their bases that are no project class."""
         found: list[tuple[str, str, Class]] = []
         foreign: list[Target] = []
