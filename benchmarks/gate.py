@@ -18,6 +18,7 @@ import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from filelock import FileLock
 from gate_projects import PROJECTS, USUAL, Checkout, Project, python_version
 from gate_table import report
 from gate_tools import PEERS, RECIPES, Floor, Tool
@@ -34,10 +35,19 @@ class Benchmark:
     def __init__(self, project: Project, home: Path, options: argparse.Namespace) -> None:
         self.project, self.home, self.options = project, home, options
         self.path = home / f"results-{options.seed}.json"
+        self._load()
+
+    def measure(self) -> None:
+        self.home.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.home / "lock"):  # two runs in one checkout would spoil each other
+            self._load()
+            self._measure()
+
+    def _load(self) -> None:
         empty = {"records": {}, "changes": {}}
         self.results = json.loads(self.path.read_text()) if self.path.exists() else empty
 
-    def measure(self) -> None:
+    def _measure(self) -> None:
         tools = {name: self._tool(name) for name in dict.fromkeys(["full", *self.options.tools])}
         if self.options.build:
             return

@@ -136,6 +136,8 @@ def verdict(report: Report) -> str:
         raise Incomplete(f"The budget ran out after {progress}, with no miss so far.", data=report)
     if not report.total or not report.total.changes:
         raise Incomplete("Every change hung, so nothing was compared.", data=report)
+    if report.hung:
+        progress = f"the {report.total.changes} of {report.planned} changes that did not hang"
     if not report.total.breaking:
         return f"No miss in {progress}, but none broke a test, so there was none to miss."
     return f"No miss in {progress}, {report.total.breaking} of which broke a test."
