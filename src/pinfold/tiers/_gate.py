@@ -5,6 +5,7 @@ import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from typing import Any
 
 import msgspec
@@ -94,9 +95,9 @@ def gate_tiers(
 def _add(tests: list[str], request: dict[str, Any]) -> None:
     """No one tier knows all the tests, so a gate that selects none of them takes the names in."""
     nothing = ["-qq", "-m", "pinfold_always and not pinfold_always"]
-    answer = ask(
-        {"add": tests, "arguments": nothing, "dry_run": bool(request.get("dry_run"))}, lambda _: []
-    )
+    order = {"add": tests, "arguments": nothing, "dry_run": bool(request.get("dry_run"))}
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):  # its verdict means nothing
+        answer = ask(order, lambda work: [])
     if answer.exit_code == BadInput.exit_code:
         raise BadInput(answer.message, code=answer.code)
 

@@ -74,7 +74,7 @@ class Run:
             arguments=options.arguments,
             show_output=show,
             deadline=self.began + budget - margin if budget else None,
-            budget_grace=margin * 0.8,
+            budget_grace=margin * 0.6,
             signals=Signals(),
             progress=Progress(moving=not show),
             timings=Timings.load(root),
