@@ -280,6 +280,35 @@ def test_text_that_would_not_run_names_its_line(text, line):
         parse_feature(text, "a.feature")
 
 
+def test_the_gate_selects_scenarios_and_notices_new_steps(project):
+    feature = "Feature: A\nScenario: cat\nGiven a cat\nScenario: dog\nGiven a dog\n"
+    steps = IMPORTS + "@given('a cat')\ndef c(): pass\n@given('a dog')\ndef d(): return 1\n"
+    files = {
+        "pyproject.toml": "[tool.pinfold.features]",
+        "features/a.feature": feature,
+        "features/b.feature": "Feature: B\nScenario: fox\nGiven a cat\n",
+        "features/steps/pets.py": steps,
+        "test_plain.py": "def test_plain(): pass",
+    }
+    project.write(files).commit()
+
+    def gate(changes):
+        data = project.write(changes).json("gate")["data"]
+        for name in changes.keys() - files.keys():
+            (project.root / name).unlink()
+        project.write(files)
+        return {one.partition("::")[2] for one in data["selected"]}, data["failed"]
+
+    assert gate({}) == ({"cat", "dog", "fox", "test_plain"}, 0)
+    assert gate({}) == (set(), 0)
+    assert gate({"features/steps/pets.py": steps.replace("return 1", "1 / 0")}) == ({"dog"}, 1)
+    assert gate({"features/a.feature": feature.replace("a dog", "a cow")}) == ({"cat", "dog"}, 1)
+    rival = "given('a {word}')(lambda pet: None)\n"
+    for name in ("features/steps/pets.py", "features/steps/new.py", "features/conftest.py"):
+        assert gate({})[1] == 0  # so that no scenario is due for having failed
+        assert gate({name: files.get(name, IMPORTS) + rival})[1] == 3, name
+
+
 def test_prose_may_start_like_a_step():
     text = "Feature: A\nWhen in doubt, ask.\nScenario: s\nThis holds\nwhen it rains.\nGiven x\n"
     assert len(parse_feature(text, "a.feature").scenarios[0].steps) == 1

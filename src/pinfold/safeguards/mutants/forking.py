@@ -102,6 +102,7 @@ class Forker:
         with ExitStack() as cleanups:  # those of this child: the parent still needs its own
             config.add_cleanup = cleanups.callback
             for item, following in zip(items, [*items[1:], None], strict=False):
+                vars(item)["repr_failure"] = _briefly  # nobody reads the source listing
                 with self._surveying(item) if survey else nullcontext():
                     config.hook.pytest_runtest_protocol(item=item, nextitem=following)
                 if self.watcher.failed:
@@ -115,6 +116,10 @@ class Forker:
             yield
         for file, name in {key[:2] for key in _called(profile) if key[0] in self._originals}:
             self.watcher.send("called", file, name, item.nodeid)
+
+
+def _briefly(excinfo: pytest.ExceptionInfo[BaseException], style: object = None) -> str:
+    return excinfo.exconly().partition("\n")[0]
 
 
 def _called(profile: cProfile.Profile) -> set[tuple[str, str, int]]:
