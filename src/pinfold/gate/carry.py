@@ -40,7 +40,7 @@ class Carry:
         self.reach = Reach({path: module.footprint for path, module in modules.items()})
         variables = (fact for fact in self.state.values if fact.startswith(facts.VARIABLE))
         self.spread = Spread(self.program, self.reach, variables)
-        self.memory = Memory(self.spread)
+        self.memory = Memory(self.spread, self.details.readers)
         self.ladder = Ladder(self.before, self.spread, self.memory)
 
     def _old_outline(self, path: str) -> Outline:
@@ -223,7 +223,7 @@ class Carry:
             ran.update(self.reach.imports.get(path, ()))
         sources = {fact: hits[fact] for fact in sorted(ran.intersection(hits))}
         for fact, cause in list(sources.items()):
-            for reader in self.details.readers.get(fact, ()):
+            for reader in self.details.readers.get(fact, ()) if fact[:4] != facts.RAN else ():
                 sources.setdefault(reader, cause)
                 if reader.startswith(facts.LIBRARY):
                     self.spread.hit(reader, cause.then(f"a cache in {facts.subject(reader)}"))

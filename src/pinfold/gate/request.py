@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from functools import cached_property
+from typing import Literal
 
 import msgspec
 
@@ -27,6 +28,7 @@ class GateSettings(msgspec.Struct, forbid_unknown_fields=True):
     escalate: list[str] = []
     volatile: list[str] = []
     warm: bool = False
+    workers: int | Literal["auto"] = 1
 
 
 class GateRequest(msgspec.Struct, kw_only=True):

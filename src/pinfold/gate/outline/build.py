@@ -141,9 +141,9 @@ class _Builder:
 
     def _add(self, qualname: str, function: Function) -> None:
         if namesake := self.functions.get(qualname):
-            function = Function(
-                _merge(namesake.code, function.code), namesake.decorators + function.decorators
-            )
+            decorators, checks = namesake.decorators + function.decorators, function.checks
+            function = Function(_merge(namesake.code, function.code), decorators)
+            function.checks = namesake.checks + checks
         self.functions[qualname] = function
 
     def finish(self, *, parsed: bool) -> Outline:

@@ -53,6 +53,7 @@ class Function(_Part):
     # What it calls or names on the way to its stores. None means all of `code`.
     feeds: list[str] | None = None
     feeds_indirect: bool = False
+    checks: list[str] = []  # the attributes of `self` that its conditions look at
 
 
 class Statement(_Part):

@@ -17,9 +17,17 @@ from pinfold.gate.outline.syntax import (
     reflection,
     spellings,
 )
-from pinfold.gate.outline.vocabulary import INSPECTORS, LOOKERS, MUTATORS, READERS
+from pinfold.gate.outline.vocabulary import (
+    INSPECTORS,
+    LOOKERS,
+    MUTATORS,
+    READERS,
+    REMOVERS,
+    STORING,
+)
 
 _NAMELIKE = re.compile(r"[\w.:/\\*@ -]{2,200}").fullmatch
+_MISSES = re.compile("KeyError|AttributeError|LookupError|NameError|IndexError").search
 _BY_NAME = frozenset(("getattr", "hasattr", "setattr", "delattr", "object"))
 _IGNORED = frozenset(("ctx", "type_comment", "kind"))
 _FIELDS = {
@@ -34,6 +42,7 @@ class Write(NamedTuple):
     rebinds: bool
     sources: set[str]  # the names in the stored value
     conditional: bool
+    removes: bool
     method: str = ""  # a call that stores only if its receiver is a cache
 
 
@@ -122,7 +131,8 @@ class Scan:
         if name not in LOOKERS:
             self._escape(given)
         if type(node.func) is ast.Attribute and name not in READERS:
-            self._write(node.func.value, given, method="" if name in MUTATORS else name)
+            if name in MUTATORS or name.startswith(STORING):
+                self._write(node.func.value, given, method=name)
             self._escape([node.func.value])
             if name == "setdefault":
                 self.tested.add(place_of(node.func.value))
@@ -143,16 +153,22 @@ class Scan:
         else:
             self.reflects.add(reflection(place_of(owner), first_letters(attribute)))
         if name.strip("_") in ("setattr", "delattr"):
-            self._write(owner, rest, rebinds=owner is arguments[0] and spelled is not None)
+            self._write(owner, rest, rebinds=True)
         return arguments
 
     def _write(
         self, target: ast.expr, values: list[ast.expr], *, rebinds: bool = False, method: str = ""
     ) -> None:
+        removes, method = (
+            method in REMOVERS or not (values or method),
+            "" if method in MUTATORS else method,
+        )
         if (place := place_of(target))[0] and (self._conditional or not method):
             nodes = (node for value in values for node in ast.walk(value))
             sources = {node.id for node in nodes if type(node) is ast.Name}
-            self.writes.append(Write(place, rebinds, sources, self._conditional > 0, method))
+            self.writes.append(
+                Write(place, rebinds, sources, self._conditional > 0, removes, method)
+            )
 
     def _escape(self, values: Iterable[ast.expr | None]) -> None:
         self.escapes.update(place for value in values for place in places_in(value))
@@ -168,7 +184,8 @@ class Scan:
             if isinstance(target, ast.Tuple | ast.List):
                 targets += target.elts
             elif type(target) is ast.Name:
-                self.aliases.setdefault(target.id, []).extend(places_in(value))
+                within = not isinstance(node, ast.Assign | ast.AnnAssign) or len(targets) > 1
+                self.aliases.setdefault(target.id, []).extend(places_in(value, within=within))
                 if type(node) is ast.AugAssign:
                     self.values.add((target.id,))
                 if target.id in self.declared:
@@ -188,12 +205,16 @@ class Scan:
     def _branch(self, node: Any) -> None:
         checks: list[Any]
         if type(node) is ast.Try:
-            checks = node.body if node.handlers else []
+            caught = " ".join(ast.dump(one.type) for one in node.handlers if one.type)
+            checks = node.body if _MISSES(caught) else []
         else:
             checks = [node.values[0] if type(node) is ast.BoolOp else node.test]
         for inner in (inner for check in checks for inner in ast.walk(check)):
-            if isinstance(inner, ast.Name | ast.Attribute | ast.Call):
+            if isinstance(inner, ast.Name | ast.Attribute | ast.Call | ast.Subscript):
                 self.tested.add(place_of(inner))
+            if type(inner) is ast.Compare and isinstance(inner.left, ast.Constant):
+                for holder in inner.comparators:  # `"_tokens" not in cls.__dict__`
+                    self.tested.add(place_of(ast.Subscript(holder, inner.left)))
         self._conditional += 1
         self._children(node)
         self._conditional -= 1

@@ -15,6 +15,7 @@ from pinfold.gate.outline.model import (
 )
 from pinfold.gate.outline.scan import Scan, Write
 from pinfold.gate.outline.syntax import Chain, Def, parameters_of, place_of, reflection
+from pinfold.gate.outline.vocabulary import STORING
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__", "model_post_init")
 _OWN_GLOBALS = {("globals",), ("eval",), ("exec",)}
@@ -32,7 +33,8 @@ class Names:
         self.receiver = ""
         if node and "." in scan.qualname and not scan.qualname.endswith(f">.{node.name}"):
             static = any(place_of(one) == ("staticmethod",) for one in node.decorator_list)
-            self.receiver = "" if static else "".join(self.parameters[:1])
+            first = [*node.args.posonlyargs, *node.args.args][:1]
+            self.receiver = "" if static else "".join(one.arg for one in first)
 
     def chains(self, chain: Chain) -> list[str]:
         """The outline's chains for a raw one: none if it starts at a local."""
@@ -97,23 +99,32 @@ class Names:
         )
         outer = self.outer or Names(self.scan)
         function = Function(self.code(), outer.every(map(place_of, callees)))
+        if self.receiver:
+            own = (one for one in self._tested() if one[:1] == (self.receiver,))
+            function.checks = sorted({name for one in own for name in one[1:2]})
         if function.code.stores and self.scan.before_stores:
             calls, values, unnamed = self.scan.before_stores
             function.feeds = sorted({name for chain in calls | values for name in chain if name})
             function.feeds_indirect = self._is_indirect(calls, unnamed)
         return function
 
+    def _tested(self) -> set[Chain]:
+        """What conditions look at. A local stands for the object that it was fetched from."""
+        scan = self.scan
+        tested = {_plain(one) for place in scan.tested for one in self.places(place)}
+        if any(write.method for write in scan.writes):  # `hit = cache.lookup(key)`, `if not hit:`
+            tested.update(call[:-1] for call in scan.calls if not call[-1].startswith(STORING))
+        return tested
+
     def _stores(self) -> list[Store]:
-        tested = {_plain(one) for place in self.scan.tested for one in self.places(place)}
+        tested = self._tested() if self.scan.writes else set()
         stores: list[Store] = []
         for write in self.scan.writes:
             for place in (
                 self.places(write.place) if len(write.place) > write.rebinds else [write.place]
             ):
                 place = _plain(place)
-                guarded = any(one[: len(place)] == place for one in tested) or (
-                    write.conditional and any(len(one) > 1 and one[0] == place[0] for one in tested)
-                )
+                guarded = not write.removes and any(one[: len(place)] == place for one in tested)
                 if write.method and not guarded:
                     continue
                 given = not write.sources.isdisjoint(set(self.parameters) - {self.receiver})
@@ -133,7 +144,7 @@ class Names:
         if root == self.receiver:
             if attribute == "__class__":
                 return [(CLASS, "".join(place[2:3]))]
-            if root != "self":
+            if root.strip("_") != "self":
                 return [(CLASS, attribute)]
             # A constructor fills a new object, though it may also add to what the class holds.
             fresh = self.node.name in _CONSTRUCTORS
@@ -142,6 +153,8 @@ class Names:
                 if fresh and (write.rebinds or self._sets(attribute))
                 else [(INSTANCE, attribute)]
             )
+        if root in (one.arg for one in (self.node.args.vararg, self.node.args.kwarg) if one):
+            return []  # each call gets its own
         if root in self.parameters:
             return [(CLOSURE if root in _mutable_defaults(self.node) else PARAMETER, attribute)]
         if root in self.locals:

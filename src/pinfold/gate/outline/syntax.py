@@ -69,13 +69,13 @@ def _looked_into(node: ast.Call, names: list[str]) -> ast.expr | None:
     return arguments[0]
 
 
-def places_in(node: ast.expr | None) -> list[Chain]:
-    """The named places whose objects an expression may evaluate to, or hold."""
+def places_in(node: ast.expr | None, *, within: bool = True) -> list[Chain]:
+    """The named places whose objects an expression may evaluate to, or hold `within` it."""
     if isinstance(node, ast.IfExp):
-        return places_in(node.body) + places_in(node.orelse)
-    if isinstance(node, ast.BoolOp | ast.Dict):
-        return [place for value in node.values for place in places_in(value)]
-    if isinstance(node, ast.Tuple | ast.List):
+        return places_in(node.body, within=within) + places_in(node.orelse, within=within)
+    if isinstance(node, ast.BoolOp) or (within and isinstance(node, ast.Dict)):
+        return [place for value in node.values for place in places_in(value, within=within)]
+    if within and isinstance(node, ast.Tuple | ast.List):
         return [place for value in node.elts for place in places_in(value)]
     place = place_of(node) if node else ("",)
     return [place] if place[0] else []

@@ -1,10 +1,13 @@
 """What Python's own containers and functions do to their arguments."""
 
+# Methods that store what they are given, if their receiver is a cache of somebody's own making.
+STORING = ("put", "store", "save", "remember", "cache", "memo", "set_", "register", "fill", "load")
+REMOVERS = frozenset(("pop", "popleft", "popitem", "remove", "discard", "clear", "__delitem__"))
 MUTATORS = frozenset(
     (
         *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault"),
-        *("pop", "popleft", "popitem", "remove", "discard", "clear", "sort", "reverse", "set"),
-        *("__setitem__", "__delitem__", "__setattr__", "move_to_end", "difference_update"),
+        *("sort", "reverse", "set", *REMOVERS),
+        *("__setitem__", "__setattr__", "move_to_end", "difference_update"),
     )
 )
 # Hand out something that lives inside their receiver.

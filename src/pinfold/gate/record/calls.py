@@ -7,14 +7,27 @@ from operator import call
 from types import CodeType, FrameType
 from typing import Any
 
+from pinfold.gate.record.origins import PROJECT, RUNNER, Origins
+
 Listener = Callable[[CodeType], None]
+Edge = tuple[CodeType, CodeType]  # a callee, and the nearest project code that led to it
+
+_getframe = sys._getframe
 
 
 class Calls:
     """Collects code that starts or resumes, in any thread. A `listener` hears of it at once."""
 
-    def __init__(self, listener: Listener | None) -> None:
-        self.listener = listener
+    def __init__(self, origins: Origins, listener: Listener | None) -> None:
+        self.origins, self.listener = origins, listener
+        self.edges: list[Edge] = []  # each is added once; the reader empties the list
+        self._known_edges: set[tuple[str, str, str, str]] = set()
+
+    def _link(self, callee: CodeType, caller: CodeType) -> None:
+        key = callee.co_filename, callee.co_qualname, caller.co_filename, caller.co_qualname
+        if key not in self._known_edges:
+            self._known_edges.add(key)
+            self.edges.append((callee, caller))
 
     def watch(self, code: CodeType) -> None:
         """Make sure that `code` is seen. A core may see other code too."""
@@ -44,8 +57,8 @@ if sys.version_info >= (3, 12):
         re-arm coverage.py and debuggers, and make every other function check its bytecode.
         """
 
-        def __init__(self, listener: Listener | None) -> None:
-            super().__init__(listener)
+        def __init__(self, origins: Origins, listener: Listener | None) -> None:
+            super().__init__(origins, listener)
             self._seen: list[CodeType] = []
             self._thrown: list[CodeType] = []
             # Hypothesis wants 3; 0, 1, 2 and 5 are meant for debuggers, coverage and the like.
@@ -64,6 +77,14 @@ if sys.version_info >= (3, 12):
             self._seen.append(code)
             if self.listener:
                 self.listener(code)
+                return _DISABLE
+            frame = _getframe(1).f_back
+            while frame:
+                caller = frame.f_code
+                kind = self.origins.of(caller.co_filename)[0]
+                if kind == PROJECT:
+                    self._link(code, caller)
+                frame = None if kind in (PROJECT, RUNNER) else frame.f_back
             return _DISABLE
 
         def _throwing(self, code: CodeType, offset: int, error: BaseException) -> None:
@@ -96,8 +117,8 @@ class _Profiler(Calls):
     """cProfile's C core, one for each thread. It cannot tell as it goes, so children pay for a
     Python profile function instead."""
 
-    def __init__(self, listener: Listener | None) -> None:
-        super().__init__(listener)
+    def __init__(self, origins: Origins, listener: Listener | None) -> None:
+        super().__init__(origins, listener)
         self._profilers: list[tuple[threading.Thread, Any]] = []
         self._own: Any = None
         if listener:
@@ -109,9 +130,9 @@ class _Profiler(Calls):
     def _start_thread(self, *event: object) -> Any:
         from _lsprof import Profiler
 
-        profiler = Profiler(subcalls=False, builtins=False)  # type: ignore[call-arg,unused-ignore]
+        profiler = Profiler(builtins=False)  # type: ignore[call-arg,unused-ignore]
         self._profilers.append((threading.current_thread(), profiler))
-        profiler.enable(subcalls=False, builtins=False)
+        profiler.enable(builtins=False)
         return profiler
 
     def drain(self) -> list[CodeType] | None:
@@ -126,13 +147,29 @@ class _Profiler(Calls):
                 blind |= sys.getprofile() is not profiler
                 if sys.getprofile() in (profiler, None):
                     profiler.disable()  # counts the calls that have not returned yet
-                    profiler.enable(subcalls=False, builtins=False)
+                    profiler.enable(builtins=False)
             elif not thread.is_alive():
                 self._profilers.remove(entry)
             # In one C call, so that the profiled thread cannot run between the two.
             stats, _ = map(call, (profiler.getstats, profiler.clear))
             seen += [one.code for one in stats]
+            self._link_all(stats)
         return None if blind else seen
+
+    def _link_all(self, stats: list[Any]) -> None:
+        kinds = [self.origins.of(one.code.co_filename)[0] for one in stats]
+        if PROJECT not in kinds:
+            return
+        pairs = list(zip(stats, kinds, strict=True))
+        between = {_name(one.code): one for one, kind in pairs if kind not in (PROJECT, RUNNER)}
+        for entry in (one for one, kind in pairs if kind == PROJECT):
+            queue, passed = list(entry.calls or ()), set()
+            for callee in queue:
+                if (name := _name(callee.code)) not in between:
+                    self._link(callee.code, entry.code)
+                elif name not in passed:
+                    passed.add(name)
+                    queue += between[name].calls or ()
 
     def stream(self, listener: Listener) -> None:
         def profile(frame: FrameType, event: str, argument: object) -> None:
@@ -148,7 +185,11 @@ class _Profiler(Calls):
         sys.setprofile(None)
 
 
-def start_calls(listener: Listener | None = None) -> Calls:
+def _name(code: CodeType) -> tuple[str, str, int]:
+    return code.co_filename, code.co_qualname, code.co_firstlineno
+
+
+def start_calls(origins: Origins, listener: Listener | None = None) -> Calls:
     if sys.version_info >= (3, 12):
-        return _Monitor(listener)
-    return _Profiler(listener)
+        return _Monitor(origins, listener)
+    return _Profiler(origins, listener)

@@ -28,7 +28,7 @@ class ChildTracer(Tracer):
 
     def _start(self) -> Calls:
         if not self._parent:
-            return start_calls(self._ran)
+            return start_calls(self.origins, self._ran)
         self._parent.calls.stream(self._ran)
         return self._parent.calls
 

@@ -12,7 +12,7 @@ from pinfold.gate.territory import Territory, kind_of, listing_of
 # Besides footprints, the keeper hears these notes, each with two strings.
 NAMED = "named"  # path, the module name that it was imported under
 SIGHTED = "sighted"  # a probe or listing, its value when first made
-READER = "reader"  # a fact, the function or library that caused it
+READER = "reader"  # a fact, the function or library that caused it; for RAN, its caller
 SEARCHED = "searched"  # folder, the package whose modules were looked for in it
 RETIMED = "retimed"  # path, nothing. A test set its times or mode, which is no edit
 Note = tuple[str, str, str]
@@ -45,7 +45,7 @@ class Tracer:
         self.calls = self._start()
 
     def _start(self) -> Calls:
-        return start_calls()
+        return start_calls(self.origins)
 
     def add(self, *found: str) -> None:
         # A library is imported once and used by everybody.
@@ -113,6 +113,10 @@ class Tracer:
         if ran is None:
             self.widen("another profiler took over")
         self.scope.facts.update(*map(self.origins.facts_of, ran or ()))
+        while self.calls.edges:
+            callee, caller = map(self.origins.facts_of, self.calls.edges.pop())
+            if callee and caller and callee[0].startswith(facts.RAN):
+                self.note(READER, callee[0], caller[0])
         self._other_threads()
 
     def _other_threads(self) -> None:

@@ -41,12 +41,13 @@ class Effects:
         elif store.into == model.GLOBAL:
             for target in program.resolve(path, store.target)[0]:
                 if target.kind == LIBRARY:
-                    self.foreign = True
+                    self.foreign |= not target.name.startswith("builtins.")
                     if target.name.startswith("os.environ"):
                         self.variables.update(code.words or [ALL_NAMES])
                 elif target.kind == MODULE:
-                    self.globals.add((target.location, ALL_NAMES))
-                else:
+                    if store.rebinds or store.target == "@":  # else a call, such as `cache.clear()`
+                        self.globals.add((target.location, ALL_NAMES))
+                elif store.rebinds or program.kind(target) != model.CONSTANT:
                     self.globals.add(target.symbol)
 
 

@@ -7,12 +7,14 @@ something behind.
 """
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Code, Function, Store, last, word
-from pinfold.gate.select.calls import Calls
+from pinfold.gate.select import classes
+from pinfold.gate.select.calls import Callers, Calls
 from pinfold.gate.select.effects import CONSTRUCTORS, Effects, callees, containers
 from pinfold.gate.select.program import Piece, location_of
 from pinfold.gate.select.reach import Cause, Condition
@@ -26,11 +28,11 @@ def _caches(chain: str) -> bool:
 
 
 class Memory:
-    def __init__(self, spread: Spread) -> None:
+    def __init__(self, spread: Spread, callers: Mapping[str, list[str]]) -> None:
         self.spread, self.program, self.reach = spread, spread.program, spread.reach
         self._done: set[tuple[Piece, int]] = set()
-        self._lifetimes: dict[tuple[str, str], tuple[frozenset[str], ...]] = {}
-        self._calls = Calls(self.program)
+        self._lifetimes: dict[tuple[Piece, ...], tuple[frozenset[str], frozenset[str]]] = {}
+        self._calls = Calls(self.program, callers)
         self._mentions_caches = cache(lambda path: _CACHING(self.program.outline(path).vocabulary))
 
     def follow(self, ran: set[Piece], sources: dict[Piece, Cause]) -> None:
@@ -40,25 +42,30 @@ class Memory:
         calls = self._calls
         if calls.add(ran):
             self._lifetimes.clear()
-        callers = calls.leading_to(sources)
-        cause = next(iter(sources.values()))
+        callers = Callers(calls, sources)
         for piece, function in calls.functions.items():
-            if not function.code.stores and piece not in callers.pieces:
-                continue
-            because = sources.get(piece, cause).then(f"state kept by {piece.path}: {piece.key}()")
-            if piece in callers.pieces:
-                self._cached(calls, piece, function, because)
-            for index, store in enumerate(function.code.stores):
-                fed = piece in sources or callers.feed(piece, function)
+            stores = function.code.stores
+            origin = callers.origin.get(piece)
+            if origin:
+                cause = sources[origin].then(f"state kept by {piece.path}: {piece.key}()")
+                self._cached(calls, piece, function, cause)
+            fed = bool(stores) and callers.feed(piece)
+            for index, store in enumerate(stores):
                 if (
                     not fed
                     and store.given
                     and store.into in (model.GLOBAL, model.CLASS, model.CLOSURE)
                 ):
-                    fed = not callers.pieces.isdisjoint(calls.naming(piece.name))
-                if fed and (piece, index) not in self._done:
+                    givers = callers.through.keys() & calls.callers(
+                        piece
+                    )  # `remember(key, build())`
+                    origin = callers.origin[min(givers)] if givers else None
+                elif not fed:
+                    continue
+                if origin and (piece, index) not in self._done:
                     self._done.add((piece, index))
-                    self._stored(calls, piece, function.code, store, because)
+                    cause = sources[origin].then(f"state kept by {piece.path}: {piece.key}()")
+                    self._stored(calls, piece, function, store, cause)
 
     def _cached(self, calls: Calls, piece: Piece, function: Function, cause: Cause) -> None:
         program, name, owner = self.program, piece.name, piece.owner
@@ -71,7 +78,7 @@ class Memory:
         )
         if descriptor or any(map(_caches, function.decorators)):
             if owner and (descriptor or any("property" in one for one in function.decorators)):
-                self._on_instance(calls, piece, name, cause)
+                self._on_instance(calls, piece, classes.users_of(program, name), cause)
             elif owner:
                 self.spread.taint_member(piece.path, name, cause, at_import=False)
             else:
@@ -88,19 +95,35 @@ class Memory:
             elif not chain and name in code.attributes:
                 self.spread.hit_function(user, cause, at_import=False)
 
-    def _stored(self, calls: Calls, piece: Piece, code: Code, store: Store, cause: Cause) -> None:
+    def _stored(
+        self, calls: Calls, piece: Piece, function: Function, store: Store, cause: Cause
+    ) -> None:
+        code = function.code
         if store.into == model.INSTANCE:
-            self._on_instance(calls, piece, store.target, cause)
+            # Whoever finds the value there runs the same check as the test that did not.
+            kept = {one.target for one in code.stores if one.into == model.INSTANCE}
+            nearby = (piece, *calls.callers(piece))
+            guards = [one for one in nearby if not kept.isdisjoint(calls.functions[one].checks)]
+            if guards or store.guarded:
+                self._on_instance(calls, piece, [piece, *guards], cause)
         elif store.into == model.PARAMETER:
             if store.guarded:  # a cache that is handed in; whoever uses it runs this check too
                 self.spread.hit_function(piece, cause, at_import=False)
         elif store.into == model.CLOSURE:
-            enclosing = str(piece.key).rpartition(".<locals>.")[0] or piece.key
-            for qualname in self.program.body(piece.path).functions:
-                if qualname == piece.key or qualname.startswith(f"{enclosing}.<locals>."):
-                    self.spread.hit_function(Piece(piece.path, qualname), cause, at_import=False)
+            self._in_closure(calls, piece, cause)
         else:
             self._leave_behind(piece.path, code, store, cause)
+
+    def _in_closure(self, calls: Calls, piece: Piece, cause: Cause) -> None:
+        enclosing = str(piece.key).partition(".<locals>.")[0]
+        if enclosing == piece.key:  # a default argument
+            self.spread.hit_function(piece, cause, at_import=False)
+            return
+        inner = (
+            one for one in calls.functions if str(one.key).startswith(f"{enclosing}.<locals>.")
+        )
+        readers = frozenset(one.fact for one in inner if one.path == piece.path)
+        self._if_shared(calls, readers, [Piece(piece.path, enclosing)], cause)
 
     def _leave_behind(self, path: str, code: Code, store: Store, cause: Cause) -> None:
         effects = Effects()
@@ -117,34 +140,36 @@ class Memory:
             self.spread.taint_member(path, attribute, cause, at_import=False)
         self.spread.hit_variables(effects, cause)
 
-    def _on_instance(self, calls: Calls, piece: Piece, attribute: str, cause: Cause) -> None:
-        """Only an object that several tests share can carry state. A test has one if it did not
-        build its own, or if it can get one from an import, a wide fixture or a global cache."""
-        owner = piece.path, piece.owner or str(piece.key).partition(".")[0]
-        if owner not in self._lifetimes:
-            self._lifetimes[owner] = self._lifetime(calls, *owner)
-        importers, built, holders = self._lifetimes[owner]
-        # Whoever finds the value there runs the same check as the test that did not.
-        users = (one for one in calls.naming(attribute) if facts.MODULE + one.path in importers)
-        readers = frozenset({piece.fact, *(one.fact for one in users)})
-        self.reach.conditions.append(Condition(readers, holders, built, cause))
+    def _on_instance(
+        self, calls: Calls, piece: Piece, readers: Iterable[Piece], cause: Cause
+    ) -> None:
+        owner = piece.owner or str(piece.key).partition(".")[0]
+        makers = self.program.methods(piece.path, owner, CONSTRUCTORS)
+        self._if_shared(calls, frozenset(one.fact for one in readers), makers, cause)
 
-    def _lifetime(self, calls: Calls, path: str, owner: str) -> tuple[frozenset[str], ...]:
-        """Who can get at the class, its constructors, and who may hold an instance for long."""
-        constructors = self.program.methods(path, owner, CONSTRUCTORS)
-        built = frozenset(one.fact for one in constructors)
-        homes = [home for home, ran in self.reach.imports.items() if not built.isdisjoint(ran)]
-        holders = {facts.HELD + facts.subject(fact) for fact in built} | self.reach.reaching(homes)
-        builders = calls.leading_to(constructors, by_name=True)
-        for one in builders.pieces:
+    def _if_shared(
+        self, calls: Calls, readers: frozenset[str], makers: list[Piece], cause: Cause
+    ) -> None:
+        """Only an object that several tests share can carry state. A test has one if it did not
+        make its own, or if it can get one from an import, a wide fixture or a global cache."""
+        if (key := tuple(makers)) not in self._lifetimes:
+            made = frozenset(one.fact for one in makers)
+            homes = [home for home, ran in self.reach.imports.items() if not made.isdisjoint(ran)]
+            holders = {facts.HELD + facts.subject(fact) for fact in made}
+            holders.update(self.reach.reaching(homes), self._global_holders(calls, makers))
+            # No footprint has the bare prefix, so without a constructor every reader is due.
+            self._lifetimes[key] = frozenset(holders), made or frozenset([facts.HELD])
+        self.reach.conditions.append(Condition(readers, *self._lifetimes[key], cause))
+
+    def _global_holders(self, calls: Calls, makers: list[Piece]) -> Iterator[str]:
+        builders = Callers(calls, makers)
+        for one in builders.through:
             function = calls.functions[one]
             lasting = (store.into in (model.GLOBAL, model.CLASS) for store in function.code.stores)
-            if any(lasting) and builders.feed(one, function):
-                holders.add(one.fact)
-            elif any(map(_caches, function.decorators)):
-                holders.update(user.fact for user in calls.naming(one.name))
-        unless = built or frozenset([facts.HELD])  # no footprint has the bare prefix
-        return self.reach.reaching([path]), unless, frozenset(holders)
+            if any(lasting) and builders.feed(one):
+                yield one.fact
+            elif any(map(_caches, function.decorators)) and not one.owner:
+                yield from (user.fact for user in calls.naming(one.name))
 
     def leaks(self, path: str, before: Code | None, after: Code, cause: Cause) -> None:
         """A function is new or changed. Taint what it may now leave behind."""

@@ -42,6 +42,7 @@ class Reach:
 
     def __init__(self, imports: Mapping[str, Iterable[str]]) -> None:
         self.imports = imports
+        self._reaching: dict[frozenset[str], frozenset[str]] = {}
         self.hits: dict[str, Cause] = {}
         self.conditions: list[Condition] = []
         self.touched: set[str] = set()  # modules whose import may now go differently
@@ -57,13 +58,15 @@ class Reach:
 
     def reaching(self, paths: Iterable[str]) -> frozenset[str]:
         """The MODULE facts that lead, through imports, to one of `paths`."""
-        queue = [facts.MODULE + path for path in paths]
+        if (key := frozenset(paths)) in self._reaching:
+            return self._reaching[key]
+        queue = [facts.MODULE + path for path in key]
         found = set(queue)
         for fact in queue:
             fresh = [one for one in self._importers.get(fact, ()) if one not in found]
             found.update(fresh)
             queue += fresh
-        return frozenset(found)
+        return self._reaching.setdefault(key, frozenset(found))
 
     def reached(self, footprint: Iterable[str]) -> set[str]:
         """The paths of the modules that `footprint` imports, however indirectly."""

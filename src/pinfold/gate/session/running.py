@@ -123,8 +123,9 @@ class Running:
     def _end(self, shared: _Shared) -> None:
         self.children.collect(shared.scope)
         found = self.tracer.leave(shared.scope)
-        built = [one for one in found if one.endswith(("__init__", "__new__", "__post_init__"))]
-        found.update(facts.HELD + facts.subject(one) for one in built)
+        found.update(
+            [facts.HELD + facts.subject(one) for one in found if one.startswith(facts.RAN)]
+        )
 
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
         if shared := self._shared.pop(fixturedef, None):

@@ -1,0 +1,115 @@
+"""Who may call whom among the functions that some tests ran.
+
+The recorder sees only the first call of each function in a test, so the calls that the outlines
+spell out are added to those that it saw.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from pinfold.gate import facts
+from pinfold.gate.outline import model
+from pinfold.gate.outline.model import Function, last
+from pinfold.gate.select.effects import CONSTRUCTORS
+from pinfold.gate.select.program import Piece, Program
+
+# A call of a method by one of these names says next to nothing about its receiver.
+_COMMON = frozenset(name for kind in (str, list, dict, set) for name in dir(kind)) | {
+    *("read", "write", "close", "match", "search", "group", "compile", "sub", "load", "next")
+}
+
+
+class Callers:
+    """The functions that may lead to some sources, each with the callees by which it does."""
+
+    def __init__(self, calls: "Calls", sources: Iterable[Piece]) -> None:
+        self.calls = calls
+        self.through: dict[Piece, list[Piece]] = {
+            one: [] for one in sources if one in calls.functions
+        }
+        self.origin = {one: one for one in self.through}
+        queue = list(self.through)
+        for callee in queue:
+            for caller in calls.callers(callee):
+                if caller not in self.through:
+                    self.origin[caller] = self.origin[callee]
+                    queue.append(caller)
+                self.through.setdefault(caller, []).append(callee)
+
+    def feed(self, piece: Piece) -> bool:
+        """May a source contribute to what this function stores?"""
+        function = self.calls.functions[piece]
+        if function.feeds is None or piece not in self.through or self.origin[piece] == piece:
+            return piece in self.through
+        code, feeds = function.code, set(function.feeds)
+        named = {*map(last, (*code.calls, *code.values)), *code.methods, *code.attributes}
+        unknown = (one for one in feeds.intersection(code.methods) if one not in _COMMON)
+        indirect = function.feeds_indirect or any(one not in self.calls.defined for one in unknown)
+        for callee in self.through[piece]:
+            names = {callee.name, last(callee.owner)}
+            implicit = callee.name[:2] == "__" and callee.name not in (*CONSTRUCTORS, "__call__")
+            if implicit or names & feeds or (indirect and not names & named):
+                return True
+            if not names & named and any(one in self.calls.classes for one in feeds):
+                return True  # a constructor that an heir's name stands for, or an alias
+        return False
+
+
+class Calls:
+    def __init__(self, program: Program, seen: Mapping[str, list[str]]) -> None:
+        """`seen` gives the callers that were recorded, by fact."""
+        self.program, self._seen = program, seen
+        self.functions: dict[Piece, Function] = {}
+        self.defined: dict[str, int] = {}  # how many of the functions have each name
+        self.classes: set[str] = set()
+        self._naming: dict[str, list[Piece]] = {}
+
+    def add(self, ran: set[Piece]) -> bool:
+        """Returns whether any function was new."""
+        size = len(self.functions)
+        for piece in sorted(ran - self.functions.keys()):
+            if function := self.program.function(piece):
+                self.functions[piece], code = function, function.code
+                self.defined[piece.name] = self.defined.get(piece.name, 0) + 1
+                outline = self.program.outline(piece.path)
+                names = {*map(last, (*code.values, *code.calls)), *code.attributes, *code.methods}
+                for alias in names & outline.aliases.keys():
+                    names.update(map(last, outline.aliases[alias]))
+                for name in names:
+                    self._naming.setdefault(name, []).append(piece)
+                self.classes.update(outline.classes.keys() & names)
+                self.classes.add(last(piece.owner))
+        return len(self.functions) > size
+
+    def naming(self, name: str) -> list[Piece]:
+        return self._naming.get(name, [])
+
+    def callers(self, piece: Piece) -> set[Piece]:
+        seen = (Piece(*facts.function_of(one)) for one in self._seen.get(piece.fact, ()))
+        return {one for one in (*seen, *self._spelled(piece)) if one in self.functions}
+
+    def _spelled(self, piece: Piece) -> Iterator[Piece]:
+        name, enclosing = piece.name, str(piece.key).rpartition(".<locals>.")[0]
+        if enclosing and not piece.owner:  # a helper that it may hand to a thread or a task
+            yield from (one for one in self.naming(name) if one == Piece(piece.path, enclosing))
+        elif not piece.owner:
+            yield from self._mentioning(piece.path, name, model.FUNCTION)
+        elif name in CONSTRUCTORS:
+            yield from self._mentioning(piece.path, piece.owner, model.TYPE)
+        elif self.defined[name] == 1 and name not in _COMMON:
+            yield from self.naming(name)
+        else:
+            yield from self._mentioning(piece.path, piece.owner, model.TYPE, name)
+            own = (one for one in self.naming(name) if one[0] == piece.path)
+            yield from (one for one in own if one.owner == piece.owner and name not in _COMMON)
+
+    def _mentioning(self, path: str, name: str, kind: int, also: str = "") -> Iterator[Piece]:
+        program = self.program
+        for user in self.naming(name):
+            code = self.functions[user].code
+            if also and also not in (*code.methods, *code.attributes):
+                continue
+            chains = code.calls if kind == model.TYPE and not also else (*code.calls, *code.values)
+            for target in program.targets(user.path, chains):
+                if target.name == name and program.paths.get(target.location) == path:
+                    yield user
+                    break
