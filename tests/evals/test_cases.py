@@ -42,7 +42,7 @@ input.text = "é"
 expected.verdict = "yes"
 """,
     "a.csv": CSV,
-    "saved.CSV": "\ufeffMy cases;;\r\n\r\n ID ;Category;Input.text;Expected.verdict;"
+    "saved.CSV": "\ufeffMy cases;;\r\n\r\n ID ;Category;Input.text;EXPECTED.VERDICT;"
     "acceptable.verdict;\r\n007;negation;a, b; no ;unclear | n/a\r\n;;;\r\nc2;plain;é;yes\r\n",
 }
 

@@ -1,10 +1,12 @@
 import asyncio
+import itertools
 import os
 import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -149,6 +151,19 @@ def test_a_killed_process_resumes(project):
     journal.write_bytes(journal.read_bytes() + b'\n["cut sho')
     assert "4 answer(s) kept" in project.run(sys.executable, "run.py", -1).stdout
     assert (project.root / "calls.log").read_text().split() == list("012345")
+
+
+def test_progress_is_drawn_only_on_a_terminal(monkeypatch, capsys):
+    clock = itertools.count()
+    monkeypatch.setattr("pinfold.evals.progress.time", SimpleNamespace(monotonic=clock.__next__))
+    monkeypatch.setenv("TERM", "xterm")
+    for name in ("PYTEST_XDIST_WORKER", "PYTEST_CURRENT_TEST"):
+        monkeypatch.delenv(name, raising=False)
+    evaluate(CASES, lambda case: YES)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    evaluate(CASES, lambda case: YES)
+    assert "3/12, about 9.0s left" in capsys.readouterr().err
 
 
 def test_a_dask_cluster_runs_the_cases():

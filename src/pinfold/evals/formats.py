@@ -73,7 +73,8 @@ def _yaml(text: str, file: str) -> Rows:
 
 
 def _column(title: str) -> tuple[str, str]:
-    field, _, part = title.partition(".")
+    # A header all in capitals is styling. Otherwise a stage's letter case is the user's.
+    field, _, part = (title.lower() if title.isupper() else title).partition(".")
     field = field.strip()
     return field.lower() if field.lower() in ("id", "category", *NESTED) else field, part.strip()
 
