@@ -1,6 +1,8 @@
 """Carry a state over to today's tree: keep each pass that the change cannot reach."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 
 from pinfold.gate import discover, facts
 from pinfold.gate.imports.tree import folder_of, join, within
@@ -12,7 +14,7 @@ from pinfold.gate.records import DUE, EXPOSED, SETTLED, UNSTABLE, FileRecord, Mo
 from pinfold.gate.select import libraries
 from pinfold.gate.select.ladder import Ladder
 from pinfold.gate.select.memory import Memory
-from pinfold.gate.select.program import Piece, Program, leaf, location_of
+from pinfold.gate.select.program import Program, functions_among, leaf, location_of
 from pinfold.gate.select.reach import Cause, Reach
 from pinfold.gate.select.spread import Spread
 from pinfold.gate.world import ABSENT, World
@@ -31,6 +33,7 @@ class Carry:
         self.entries = [join(at, one) for at, came, went in self._listings() for one in came | went]
         modules = self.details.modules
         self._session = frozenset(self.details.session)
+        self._footprints: list[tuple[FileRecord, set[int]]] = []  # of the spoiled tests
         self._moved: dict[str, Cause] = {}  # files that pytest may collect differently now
         self._edited = [path for path in modules if facts.MODULE + path in changed]
         self._names = {path: module.names for path, module in modules.items()}
@@ -40,7 +43,7 @@ class Carry:
         self.reach = Reach({path: module.footprint for path, module in modules.items()})
         variables = (fact for fact in self.state.values if fact.startswith(facts.VARIABLE))
         self.spread = Spread(self.program, self.reach, variables)
-        self.memory = Memory(self.spread, self.details.readers)
+        self.memory = Memory(self.spread, self.details.readers, self._some_spoiled_test)
         self.ladder = Ladder(self.before, self.spread, self.memory)
 
     def _old_outline(self, path: str) -> Outline:
@@ -84,17 +87,18 @@ class Carry:
         self._seed_code()
         self._seed_values()
         self._seed_listings()
-        size = -1
-        # Each round finds the state that the tests spoiled so far may hand on to others.
-        while True:
-            self.spread.run()
+        followed: set[str] = set()
+        while True:  # state that is spoiled may in turn have gone into other state
+            self.spread.run(self._session)
             self._hit_unreadable()
             self.everything = self._cause_among(self._session)
-            if self.everything or size == (
-                size := len(self.reach.hits) + len(self.reach.conditions)
-            ):
+            fresh = {
+                fact: cause for fact, cause in self._spoiled_code().items() if fact not in followed
+            }
+            if self.everything or not fresh:
                 break
-            self._follow_state()
+            followed.update(fresh)
+            self._follow_state(fresh)
         self._mark()
         self._settle()
 
@@ -189,8 +193,8 @@ class Carry:
 
     def _spoiled(self, record: FileRecord) -> Iterator[tuple[Test | None, int, Cause]]:
         """The tests whose footprint is spoiled, with it. None stands for the file's collection."""
-        hits, known = self.reach.hits, set(record.facts)
-        direct = record.mask(hits) if not known.isdisjoint(hits) else 0
+        hits, known = self.reach.hits, record.facts
+        direct = record.mask(hits) if not hits.keys().isdisjoint(known) else 0
         conditions = [
             (
                 record.mask(one.facts),
@@ -199,39 +203,54 @@ class Carry:
                 one.cause,
             )
             for one in self.reach.conditions
-            if not known.isdisjoint(one.facts)
+            if not one.facts.isdisjoint(known)
         ]
+        best: dict[int, Cause] = {}
         for test in [None, *record.tests] if direct or conditions else ():
             bits = record.bits(test)
             if found := bits & direct:
-                causes = (hits[fact] for fact in record.unpack(found)[:50])
-                yield test, bits, min(causes, key=lambda one: (not one.leak, len(one.chain())))
+                if found not in best:
+                    causes = (hits[fact] for fact in record.unpack(found)[:50])
+                    best[found] = min(causes, key=lambda one: (not one.leak, len(one.chain())))
+                yield test, bits, best[found]
                 continue
             for needed, beside, unless, cause in conditions:
                 if bits & needed and (bits & beside or (unless is not None and not bits & unless)):
                     yield test, bits, cause
                     break
 
-    def _follow_state(self) -> None:
-        hits, ran = self.reach.hits, set[str]()
+    def _spoiled_code(self) -> dict[str, Cause]:
+        """The facts that may now have another result, as opposed to a shared object's readers."""
+        named = (one for one in self.reach.conditions if one.by_name)
+        return {fact: one.cause for one in named for fact in one.facts} | self.reach.hits
+
+    def _follow_state(self, fresh: dict[str, Cause]) -> None:
+        used: set[str] = set()
+        self._footprints = []
         for _, record in self.ledger.records():
-            bits = 0
-            for _, one, _ in self._spoiled(record):
-                bits |= one
-            ran.update(record.unpack(bits) if bits else ())
+            if not fresh.keys().isdisjoint(record.facts):
+                mask = record.mask(fresh)
+                if spoiled := {bits for _, bits, _ in self._spoiled(record) if bits & mask}:
+                    self._footprints.append((record, spoiled))
+                    used.update(record.unpack(reduce(or_, spoiled)))
         for path in self.reach.touched:
-            ran.update(self.reach.imports.get(path, ()))
-        sources = {fact: hits[fact] for fact in sorted(ran.intersection(hits))}
+            if not fresh.keys().isdisjoint(footprint := self.reach.imports.get(path, ())):
+                used.update(footprint)
+        sources = {fact: fresh[fact] for fact in sorted(used.intersection(fresh))}
         for fact, cause in list(sources.items()):
             for reader in self.details.readers.get(fact, ()) if fact[:4] != facts.RAN else ():
                 sources.setdefault(reader, cause)
                 if reader.startswith(facts.LIBRARY):
                     self.spread.hit(reader, cause.then(f"a cache in {facts.subject(reader)}"))
-        for condition in self.reach.conditions:
-            if not condition.unless:
-                sources = dict.fromkeys(condition.facts & ran, condition.cause) | sources
-        functions = {piece: sources[piece.fact] for piece in _functions(sources)}
-        self.memory.follow(set(_functions(ran)), functions)
+        self.memory.follow(used, {piece: sources[piece.fact] for piece in functions_among(sources)})
+
+    def _some_spoiled_test(self, has: str, lacks: frozenset[str]) -> bool:
+        for record, spoiled in self._footprints if lacks.isdisjoint(self._session) else ():
+            if has in record.facts:
+                needed, excluded = 1 << record.facts.index(has), record.mask(lacks)
+                if any(bits & needed and not bits & excluded for bits in spoiled):
+                    return True
+        return False
 
     def _mark(self) -> None:
         touched = self.reach.touched
@@ -240,10 +259,12 @@ class Carry:
         ran.difference_update(self._session, *self.reach.imports.values())
         for path, record in self.ledger.records():
             ran.difference_update(record.facts if ran else ())
-            spoiled = list(self._spoiled(record))
             if self.everything:
                 spoiled = [(test, 0, self.everything) for test in (None, *record.tests)]
-            collected = record.unpack(record.bits()) if touched or spoiled else []
+            else:
+                spoiled = list(self._spoiled(record))
+            concerned = record.skipped or not providers.isdisjoint(record.facts)
+            collected = record.unpack(record.bits()) if touched and concerned else []
             # A module-level skip may hang on anything that the file imports.
             doubtful = record.skipped and not touched.isdisjoint(self.reach.reached(collected))
             if doubtful or path in self._moved or not providers.isdisjoint(collected):
@@ -262,7 +283,9 @@ class Carry:
                         test.outcome = EXPOSED if cause.leak else DUE
         tests = self.state.files
         pieces = (
-            one for one in _functions(ran) if one.path not in tests and one.path not in self._new
+            one
+            for one in functions_among(ran)
+            if one.path not in tests and one.path not in self._new
         )
         self.unreached = sorted(f"{piece.path}::{piece.key}" for piece in pieces)
 
@@ -291,7 +314,3 @@ class Carry:
             state.values[facts.MODULE + path] = self.world.value(facts.MODULE + path, state.salt)
         state.unproven = sorted((self.reach.touched | set(state.unproven)) & details.modules.keys())
         self.ledger.flush()
-
-
-def _functions(found: Iterable[str]) -> Iterator[Piece]:
-    return (Piece(*facts.function_of(fact)) for fact in found if fact.startswith(facts.RAN))

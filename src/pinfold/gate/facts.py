@@ -12,7 +12,7 @@ NAME = "name:"  # a bare name in code that has no file: a doctest, a template, `
 FIXTURES = "fix:"  # path. pytest took fixtures, marks and set-up functions from the module.
 PLUGIN = "plug:"  # path. pytest took hooks from the module.
 IMPORT = "imp:"  # a module name that led outside the project, or nowhere.
-HELD = "held:"  # path::qualified name. A wide fixture ran it, and may hold what it made.
+HELD = "held:"  # node::name. A wide fixture, which may hold what its functions made.
 LIBRARY = "lib:"  # package. Its code ran that once read a project file, and may have cached it.
 
 # Have a value, which is compared with the one on record.

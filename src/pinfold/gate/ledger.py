@@ -77,7 +77,13 @@ class Ledger:
         return self._records[path]
 
     def records(self) -> Iterator[tuple[str, FileRecord]]:
-        return ((path, self.record(path)) for path in list(self.state.files))
+        files = self.state.files
+        if missing := [path for path in files if path not in self._records]:
+            found = self.store.get_all([files[path].blob for path in missing], FileRecord)
+            self._records |= {
+                path: one or FileRecord() for path, one in zip(missing, found, strict=True)
+            }
+        return iter([(path, self._records[path]) for path in files])
 
     def put(self, path: str, record: FileRecord) -> None:
         self._records[path] = record

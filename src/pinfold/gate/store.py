@@ -169,8 +169,18 @@ class Store:
         rows = self.query("SELECT data FROM blobs WHERE id = ?", id)
         return rows[0][0] if rows else None
 
+    def get_all(self, ids: Sequence[bytes], shape: type[T]) -> list[T | None]:
+        found = dict(self._unsaved)
+        for start in range(0, len(ids), 500):
+            some = ids[start : start + 500]
+            marks = ",".join("?" * len(some))
+            found.update(self.query(f"SELECT id, data FROM blobs WHERE id IN ({marks})", *some))
+        return [self._checked(found.get(id), shape) for id in ids]
+
     def get(self, id: bytes, shape: type[T]) -> T | None:
-        data = self.raw(id)
+        return self._checked(self.raw(id), shape)
+
+    def _checked(self, data: bytes | None, shape: type[T]) -> T | None:
         found = unpack(data, shape) if data else None
         if data and found is None:
             self._complain("A record in the store is damaged, so its tests run")
@@ -183,10 +193,7 @@ class Store:
 
     def state(self, id: int) -> State | None:
         rows = self.query("SELECT data FROM states WHERE id = ?", id)
-        found = unpack(rows[0][0], State) if rows else None
-        if rows and found is None:
-            self._complain("A record in the store is damaged, so its tests run")
-        return found
+        return self._checked(rows[0][0] if rows else None, State)
 
     def save(self, state: State, row: Row, *more: tuple[str, Iterable[Sequence[object]]]) -> Row:
         """Write `state` in place of `row`, which has the id 0 if it is new."""

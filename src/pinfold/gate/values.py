@@ -86,6 +86,17 @@ class Values:
                 moved = tree_moved or tree != first
             else:
                 moved = world.edited_since_start(fact) or world.look(fact, self.salt) != first
+            if (
+                fact.startswith(facts.PROBED)
+                and fact not in self._valued
+                and fact not in self.values
+            ):
+                # Taken only to tell whether a file that was read has come or gone since.
+                read = facts.READ + facts.subject(fact)
+                if (moved or fact in self.unstable) and read in self._valued:
+                    self.unstable.add(read)
+                    self.values[read] = UNSTABLE
+                continue
             if moved and fact.startswith((facts.PROBED, facts.LISTED)):
                 again.add(fact)  # a test's scratch file, perhaps, which will be gone in a moment
             elif moved:

@@ -166,7 +166,8 @@ class _Builder:
             [name for names in self.exports for name in names] if self.exports else None,
             self.classes,
             sorted(loose),
-            any(code.reflects or code.anywhere for code in codes),
+            any(code.reflects for code in codes),
+            any(code.anywhere for code in codes),
             parsed,
         )
 

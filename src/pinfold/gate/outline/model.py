@@ -10,6 +10,8 @@ import msgspec
 
 VERSION = 1  # outlines of another version are made anew
 
+INDIRECT = "()"  # among feeds: a call of something that has no name
+
 # What a store goes into.
 GLOBAL, INSTANCE, CLASS, PARAMETER, CLOSURE = "global", "instance", "class", "parameter", "closure"
 # Kinds of statement. A SCRIPT runs only under `if __name__ == "__main__"`.
@@ -30,6 +32,8 @@ class Store(_Part):
     guarded: bool = False  # the function also checks what is there, as a cache does
     given: bool = False  # the value comes from the caller
     rebinds: bool = False  # the target is replaced, not changed in place
+    method: str = ""  # the call that is taken for a store, if it is no container's own
+    feeds: list[str] | None = None  # see `slices`; None where the function's own `feeds` apply
 
 
 class Code(_Part):
@@ -52,7 +56,6 @@ class Function(_Part):
     decorators: list[str] = []
     # What it calls or names on the way to its stores. None means all of `code`.
     feeds: list[str] | None = None
-    feeds_indirect: bool = False
     checks: list[str] = []  # the attributes of `self` that its conditions look at
 
 
@@ -94,7 +97,8 @@ class Outline(_Part):
     exports: list[str] | None  # `__all__`; "*" stands for names that are computed
     classes: dict[str, Class]
     loose: list[str]  # imported chains that are used as values; some are whole modules
-    reflective: bool
+    reflective: bool  # some of its code `reflects`
+    pries: bool  # some of it looks `anywhere`
     parsed: bool = True
 
 

@@ -40,9 +40,10 @@ _FIELDS = {
 class Write(NamedTuple):
     place: Chain
     rebinds: bool
-    sources: set[str]  # the names in the stored value
+    values: list[ast.expr]
     conditional: bool
     removes: bool
+    key: str  # under which the value goes into a container, if there is one
     method: str = ""  # a call that stores only if its receiver is a cache
 
 
@@ -62,6 +63,9 @@ class Scan:
         self.imports: set[str] = set()
         self.aliases: dict[str, list[Chain]] = {}
         self.writes: list[Write] = []
+        self.steps: list[tuple[ast.AST, bool]] = []
+        self.measured: set[Chain] = set()  # compared with a value, rather than checked for one
+        self.keys: set[str] = set()  # those that conditions look for
         self.tested: set[Chain] = set()
         self.escapes: set[Chain] = set()
         self.reflects: set[str] = set()
@@ -123,6 +127,7 @@ class Scan:
 
     def _call(self, node: ast.Call) -> None:
         self.tokens.append("(")
+        self.steps.append((node, self._conditional > 0))
         chain = self._chain(node.func)
         self.calls.add(chain)
         self.indirect |= chain == ("",)
@@ -135,15 +140,20 @@ class Scan:
                 self._write(node.func.value, given, method=name)
             self._escape([node.func.value])
             if name == "setdefault":
+                self.keys.update(map(ast.dump, arguments[:1]))
                 self.tested.add(place_of(node.func.value))
+        elif name in ("get", "lookup", "fetch"):
+            self.keys.update(map(ast.dump, arguments[:1]))
         if name in INSPECTORS:
             self.reflects.add(reflection(place_of(arguments[0]) if arguments else ("",), ""))
         if len(arguments) > 1 and (name in _BY_NAME or name == "__setattr__"):
-            arguments = self._by_name(name, arguments)
+            # `monkeypatch.setattr` is undone when the test ends.
+            lasting = name == "__setattr__" or (len(chain) == 1 and name in ("setattr", "delattr"))
+            arguments = self._by_name(arguments, lasting=lasting)
         self._list(arguments)
         self._list(node.keywords)
 
-    def _by_name(self, name: str, arguments: list[ast.expr]) -> list[ast.expr]:
+    def _by_name(self, arguments: list[ast.expr], *, lasting: bool) -> list[ast.expr]:
         """`getattr(a, "b")` is `a.b`. With a computed name, only its first letters are known."""
         owner, attribute, *rest = arguments
         spelled = attribute.value if isinstance(attribute, ast.Constant) else None
@@ -152,22 +162,22 @@ class Scan:
             arguments = [owner, *rest]
         else:
             self.reflects.add(reflection(place_of(owner), first_letters(attribute)))
-        if name.strip("_") in ("setattr", "delattr"):
+        if lasting:
             self._write(owner, rest, rebinds=True)
         return arguments
 
     def _write(
         self, target: ast.expr, values: list[ast.expr], *, rebinds: bool = False, method: str = ""
     ) -> None:
+        slot = values[0] if method and values else getattr(target, "slice", None)
+        key = ast.dump(slot) if slot and (self._conditional or method == "setdefault") else ""
         removes, method = (
             method in REMOVERS or not (values or method),
             "" if method in MUTATORS else method,
         )
         if (place := place_of(target))[0] and (self._conditional or not method):
-            nodes = (node for value in values for node in ast.walk(value))
-            sources = {node.id for node in nodes if type(node) is ast.Name}
             self.writes.append(
-                Write(place, rebinds, sources, self._conditional > 0, removes, method)
+                Write(place, rebinds, values, self._conditional > 0, removes, key, method)
             )
 
     def _escape(self, values: Iterable[ast.expr | None]) -> None:
@@ -178,6 +188,7 @@ class Scan:
             self.tokens.append(ast.dump(node))
             return
         self._children(node)
+        self.steps.append((node, False))
         value = getattr(node, "value", None) or getattr(node, "iter", None)
         targets = list(getattr(node, "targets", None) or [node.target])
         for target in targets:
@@ -212,7 +223,12 @@ class Scan:
         for inner in (inner for check in checks for inner in ast.walk(check)):
             if isinstance(inner, ast.Name | ast.Attribute | ast.Call | ast.Subscript):
                 self.tested.add(place_of(inner))
-            if type(inner) is ast.Compare and isinstance(inner.left, ast.Constant):
+            if type(inner) is ast.Subscript:
+                self.keys.add(ast.dump(inner.slice))
+            if type(inner) is ast.Compare and isinstance(inner.ops[0], ast.In | ast.NotIn):
+                self.keys.add(ast.dump(inner.left))
+            elif type(inner) is ast.Compare and not isinstance(inner.ops[0], ast.Is | ast.IsNot):
+                self.measured.update(map(place_of, (inner.left, *inner.comparators)))
                 for holder in inner.comparators:  # `"_tokens" not in cls.__dict__`
                     self.tested.add(place_of(ast.Subscript(holder, inner.left)))
         self._conditional += 1
@@ -225,6 +241,11 @@ class Scan:
         bound = set(self.bound)
         self._children(node)
         self.bound = bound
+
+    def _with(self, node: ast.withitem) -> None:
+        self._children(node)
+        if node.optional_vars:
+            self.steps.append((ast.Assign([node.optional_vars], node.context_expr), False))
 
     def _declare(self, node: ast.Global | ast.Nonlocal) -> None:
         self.declared.update(dict.fromkeys(node.names, type(node)))
@@ -329,6 +350,7 @@ _HANDLERS: dict[type, Callable[[Scan, Any], object]] = {
     list: Scan._list,
     ast.Constant: Scan._constant,
     ast.Call: Scan._call,
+    ast.withitem: Scan._with,
     ast.ClassDef: Scan._class,
     ast.AnnAssign: Scan._annotated,
     **dict.fromkeys((ast.Name, ast.Attribute), Scan._name),

@@ -2,11 +2,13 @@
 
 import ast
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from pinfold.gate.outline.model import (
     CLASS,
     CLOSURE,
     GLOBAL,
+    INDIRECT,
     INSTANCE,
     PARAMETER,
     Code,
@@ -14,12 +16,13 @@ from pinfold.gate.outline.model import (
     Store,
 )
 from pinfold.gate.outline.scan import Scan, Write
+from pinfold.gate.outline.slices import Slices
 from pinfold.gate.outline.syntax import Chain, Def, parameters_of, place_of, reflection
 from pinfold.gate.outline.vocabulary import STORING
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__", "model_post_init")
 _OWN_GLOBALS = {("globals",), ("eval",), ("exec",)}
-_ANY_GLOBALS = frozenset(("modules", "__globals__", "f_globals", "getmodule"))
+_ANY_GLOBALS = frozenset(("f_globals", "getmodule"))
 OWN_MODULE = "@"  # the chain for the module that the code is in
 
 
@@ -64,7 +67,8 @@ class Names:
         calls, values = self.every(scan.calls), self.every(scan.values)
         attributes = {name for chain in scan.values for name in chain[1:]}
         attributes.update(name for chain in scan.calls for name in chain[1:-1])
-        looks_up = ("sys", "modules") in scan.values or not _ANY_GLOBALS.isdisjoint(attributes)
+        chains = (*scan.values, *scan.calls)
+        looks_up = any(one[:2] == ("sys", "modules") or one[-1] in _ANY_GLOBALS for one in chains)
         own = looks_up and ("__name__",) in scan.values
         if own or not _OWN_GLOBALS.isdisjoint(scan.calls):
             values.append(OWN_MODULE)
@@ -105,7 +109,7 @@ class Names:
         if function.code.stores and self.scan.before_stores:
             calls, values, unnamed = self.scan.before_stores
             function.feeds = sorted({name for chain in calls | values for name in chain if name})
-            function.feeds_indirect = self._is_indirect(calls, unnamed)
+            function.feeds += [INDIRECT] * self._is_indirect(calls, unnamed)
         return function
 
     def _tested(self) -> set[Chain]:
@@ -116,22 +120,34 @@ class Names:
             tested.update(call[:-1] for call in scan.calls if not call[-1].startswith(STORING))
         return tested
 
+    @cached_property
+    def _slices(self) -> Slices:
+        return Slices(self.scan.steps, self.locals, self.parameters)
+
     def _stores(self) -> list[Store]:
         tested = self._tested() if self.scan.writes else set()
         stores: list[Store] = []
         for write in self.scan.writes:
-            for place in (
-                self.places(write.place) if len(write.place) > write.rebinds else [write.place]
-            ):
-                place = _plain(place)
+            plain = len(write.place) == 1 and write.rebinds
+            for place in map(_plain, [write.place] if plain else self.places(write.place)):
                 guarded = not write.removes and any(one[: len(place)] == place for one in tested)
-                if write.method and not guarded:
-                    continue
-                given = not write.sources.isdisjoint(set(self.parameters) - {self.receiver})
-                for into, target in self._destinations(place, write):
+                for into, target in (
+                    self._destinations(place, write) if guarded or not write.method else ()
+                ):
+                    if into == PARAMETER and write.rebinds:
+                        guarded &= write.place not in self.scan.measured
+                    elif into == PARAMETER:
+                        guarded &= write.key in self.scan.keys
                     rebinds = write.rebinds and (into == GLOBAL or place[-1] == target)
-                    if (store := Store(into, target, guarded, given, rebinds)) not in stores:
-                        stores.append(store)
+                    store = Store(into, target, guarded, False, rebinds, write.method)
+                    if self.node and guarded and into in (INSTANCE, PARAMETER):
+                        store.feeds = self._slices.feeds(write.place, write.values)
+                    elif into not in (INSTANCE, PARAMETER):
+                        inner = (node for value in write.values for node in ast.walk(value))
+                        names = {node.id for node in inner if type(node) is ast.Name}
+                        names = {one for one in names if f"id='{one}'" not in write.key}  # a memo's
+                        store.given = not names.isdisjoint(set(self.parameters) - {self.receiver})
+                    stores += [] if store in stores else [store]
         return stores
 
     def _destinations(self, place: Chain, write: Write) -> list[tuple[str, str]]:

@@ -7,7 +7,7 @@ MUTATORS = frozenset(
     (
         *("append", "appendleft", "extend", "extendleft", "insert", "add", "update", "setdefault"),
         *("sort", "reverse", "set", *REMOVERS),
-        *("__setitem__", "__setattr__", "move_to_end", "difference_update"),
+        *("__setitem__", "move_to_end", "difference_update"),
     )
 )
 # Hand out something that lives inside their receiver.

@@ -12,7 +12,7 @@ from pinfold.gate.territory import Territory, kind_of, listing_of
 # Besides footprints, the keeper hears these notes, each with two strings.
 NAMED = "named"  # path, the module name that it was imported under
 SIGHTED = "sighted"  # a probe or listing, its value when first made
-READER = "reader"  # a fact, the function or library that caused it; for RAN, its caller
+READER = "reader"  # a fact, the function or library behind it: a reader, a caller, what HELD ran
 SEARCHED = "searched"  # folder, the package whose modules were looked for in it
 RETIMED = "retimed"  # path, nothing. A test set its times or mode, which is no edit
 Note = tuple[str, str, str]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
-from pinfold.gate.outline.model import Function, last
+from pinfold.gate.outline.model import Function, Store, last
 from pinfold.gate.select.effects import CONSTRUCTORS
 from pinfold.gate.select.program import Piece, Program
 
@@ -35,19 +35,20 @@ class Callers:
                     queue.append(caller)
                 self.through.setdefault(caller, []).append(callee)
 
-    def feed(self, piece: Piece) -> bool:
-        """May a source contribute to what this function stores?"""
+    def feed(self, piece: Piece, store: Store) -> bool:
+        """May a source contribute to what this function stores there?"""
         function = self.calls.functions[piece]
-        if function.feeds is None or piece not in self.through or self.origin[piece] == piece:
+        known = function.feeds if store.feeds is None else store.feeds
+        if known is None or piece not in self.through or self.origin[piece] == piece:
             return piece in self.through
-        code, feeds = function.code, set(function.feeds)
+        code, feeds = function.code, set(known)
         named = {*map(last, (*code.calls, *code.values)), *code.methods, *code.attributes}
         unknown = (one for one in feeds.intersection(code.methods) if one not in _COMMON)
-        indirect = function.feeds_indirect or any(one not in self.calls.defined for one in unknown)
+        indirect = model.INDIRECT in feeds or any(one not in self.calls.defined for one in unknown)
         for callee in self.through[piece]:
             names = {callee.name, last(callee.owner)}
             implicit = callee.name[:2] == "__" and callee.name not in (*CONSTRUCTORS, "__call__")
-            if implicit or names & feeds or (indirect and not names & named):
+            if (implicit and feeds & named) or names & feeds or (indirect and not names & named):
                 return True
             if not names & named and any(one in self.calls.classes for one in feeds):
                 return True  # a constructor that an heir's name stands for, or an alias
@@ -63,9 +64,7 @@ class Calls:
         self.classes: set[str] = set()
         self._naming: dict[str, list[Piece]] = {}
 
-    def add(self, ran: set[Piece]) -> bool:
-        """Returns whether any function was new."""
-        size = len(self.functions)
+    def add(self, ran: set[Piece]) -> None:
         for piece in sorted(ran - self.functions.keys()):
             if function := self.program.function(piece):
                 self.functions[piece], code = function, function.code
@@ -78,7 +77,16 @@ class Calls:
                     self._naming.setdefault(name, []).append(piece)
                 self.classes.update(outline.classes.keys() & names)
                 self.classes.add(last(piece.owner))
-        return len(self.functions) > size
+
+    def is_test(self, piece: Piece) -> bool:
+        decorators = self.functions[piece].decorators
+        return piece.name.startswith(("test", "setup_", "setUp", "teardown_", "tearDown")) or any(
+            last(one) == "fixture" for one in decorators
+        )
+
+    def is_absent(self, method: str) -> bool:
+        """Is this a method of the project's that only other tests ran?"""
+        return method not in self.defined and any(one.endswith(f".{method}") for one in self._seen)
 
     def naming(self, name: str) -> list[Piece]:
         return self._naming.get(name, [])

@@ -15,13 +15,17 @@ def is_plainly_decorated(program: Program, path: str, statement: Statement) -> b
     return all(one.kind == LIBRARY and libraries.is_inert(one.name) for one in targets)
 
 
+def is_test(owner: str, name: str) -> bool:
+    return name.startswith("test") and "test" in owner.lower()
+
+
 def acts_only_by_name(program: Program, path: str, statement: Statement) -> bool:
     """Fields, properties, dunders and overrides act unnamed, and so may any member of a class
     that a library, a decorator or a metaclass looks into."""
     name = "".join(statement.binds[:1])
     if name != "__doc__" and (statement.kind != model.DEF or name.startswith("__")):
         return False
-    if name.startswith("test") and statement.owner.lower().count("test"):
+    if is_test(statement.owner, name):
         return True
     if name.startswith(_CALLED_BY_PYTEST) or name in libraries.PROTOCOLS:
         return False

@@ -31,12 +31,15 @@ class Effects:
     variables: set[str] = field(default_factory=set)  # words, one of which names a variable
     foreign: bool = False  # on something that is not the project's
     on_arguments: bool = False
+    in_closure: bool = False
     runs_project: bool = False
 
     def add_store(self, program: Program, path: str, code: Code, store: Store) -> None:
         if store.into == model.PARAMETER:
             self.on_arguments = True
-        elif store.into in (model.CLASS, model.INSTANCE) and store.target:
+        elif store.into == model.CLOSURE:
+            self.in_closure = True
+        elif store.into == model.CLASS and store.target:
             self.attributes.add((path, store.target))
         elif store.into == model.GLOBAL:
             for target in program.resolve(path, store.target)[0]:
@@ -66,24 +69,23 @@ def statement_effects(
         queue += _class_effects(program, path, statement.binds[0], effects)
     if statement.kind == model.BARE and not effects.globals and not effects.runs_project:
         effects.foreign = handed_over = True  # whatever it does, it is not done for a value
+    seen: set[Piece] = set()
+    _follow(program, queue, seen, effects)
+    if effects.in_closure:
+        effects.globals.update(one.symbol for one in _project(program, path, code.calls))
+    on_arguments = effects.on_arguments
     if effects.runs_project:
-        queue += ran_at_import
-    seen = set()
+        _follow(program, list(ran_at_import), seen, effects)
+    if handed_over or on_arguments:
+        effects.globals.update(containers(program, path, code.escapes, classes=handed_over))
+    return effects
+
+
+def _follow(program: Program, queue: list[Piece], seen: set[Piece], effects: Effects) -> None:
     for piece in queue:
         if piece not in seen and (function := program.function(piece)):
             seen.add(piece)
-            inner = Effects(effects.globals, set(), effects.variables)
-            queue += _apply(program, piece.path, function.code, inner)
-            effects.foreign |= inner.foreign
-            effects.on_arguments |= inner.on_arguments
-            # What a method does to `self` is covered by tainting its receiver.
-            shared = (one for one in function.code.stores if _is_on_class(one))
-            effects.attributes.update((piece.path, one.target) for one in shared)
-            if any(one.into == model.CLOSURE for one in function.code.stores):
-                effects.globals.update(one.symbol for one in _project(program, path, code.calls))
-    if handed_over or effects.on_arguments:
-        effects.globals.update(containers(program, path, code.escapes, classes=handed_over))
-    return effects
+            queue += _apply(program, piece.path, function.code, effects)
 
 
 def containers(
@@ -110,16 +112,12 @@ def _project(program: Program, path: str, chains: Iterable[str]) -> Iterator[Tar
     return (one for one in program.targets(path, chains) if one.kind == GLOBAL)
 
 
-def _is_on_class(store: Store) -> bool:
-    return store.into == model.CLASS and not store.rebinds and bool(store.target)
-
-
 def _apply(
     program: Program, path: str, code: Code, effects: Effects, acting: Container[str] = ()
 ) -> list[Piece]:
     """Add what `code` does by itself, and return the project functions that it calls. The calls
     in `acting` are made for their effect, whatever they are named: `@router.get`."""
-    for store in code.stores:
+    for store in code.stores:  # what a method does to `self` is covered by tainting its receiver
         if store.into != model.INSTANCE and (store.into != model.CLASS or not store.rebinds):
             effects.add_store(program, path, code, store)
     effects.foreign |= any(name in code.methods for name in _LOGGER_SETTERS)

@@ -143,13 +143,16 @@ class Ladder:
 
     def _check_dependents(self, path: str) -> None:
         """Importing a name that is gone fails, so those who import the importer are all due."""
-        old, new = self.before.outline(path), self.after.outline(path)
-        lost = {*old.defined, *old.aliases} - {*new.defined, *new.aliases}
+        lost = _names(self.before, path) - _names(self.after, path)
         location = location_of(path)
         for name, piece, chain in self.after.naming(lost):
             at_import = isinstance(piece.key, int) and chain
             if at_import and (location, name) in self.after.resolve(piece.path, chain)[1]:
                 self.spread.reach.hit_importers(piece.path, Cause(f"{path}: {name} (removed)"))
+
+
+def _names(program: Program, path: str) -> set[str]:
+    return {*program.outline(path).defined, *program.outline(path).aliases}
 
 
 def _imports(program: Program, path: str) -> list[str]:

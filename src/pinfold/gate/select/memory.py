@@ -7,7 +7,7 @@ something behind.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from pinfold.gate import facts
@@ -16,7 +16,7 @@ from pinfold.gate.outline.model import Code, Function, Store, last, word
 from pinfold.gate.select import classes
 from pinfold.gate.select.calls import Callers, Calls
 from pinfold.gate.select.effects import CONSTRUCTORS, Effects, callees, containers
-from pinfold.gate.select.program import Piece, location_of
+from pinfold.gate.select.program import Piece, functions_among, location_of
 from pinfold.gate.select.reach import Cause, Condition
 from pinfold.gate.select.spread import STATE, Spread
 
@@ -28,44 +28,51 @@ def _caches(chain: str) -> bool:
 
 
 class Memory:
-    def __init__(self, spread: Spread, callers: Mapping[str, list[str]]) -> None:
+    def __init__(
+        self,
+        spread: Spread,
+        behind: Mapping[str, list[str]],
+        some_test: Callable[[str, frozenset[str]], bool],
+    ) -> None:
+        """`behind` is the record's table of readers and callers. `some_test` says whether a
+        spoiled test has a fact and none of some others."""
         self.spread, self.program, self.reach = spread, spread.program, spread.reach
         self._done: set[tuple[Piece, int]] = set()
-        self._lifetimes: dict[tuple[Piece, ...], tuple[frozenset[str], frozenset[str]]] = {}
-        self._calls = Calls(self.program, callers)
+        self._holders: dict[frozenset[str], frozenset[str]] = {}
+        self._behind, self._some_test = behind, some_test
+        self._reached: set[str] = set()
+        self._held: list[str] = []
+        self._calls = Calls(self.program, behind)
         self._mentions_caches = cache(lambda path: _CACHING(self.program.outline(path).vocabulary))
 
-    def follow(self, ran: set[Piece], sources: dict[Piece, Cause]) -> None:
-        """`sources` are the spoiled functions among those that the spoiled tests `ran`."""
+    def follow(self, used: set[str], sources: dict[Piece, Cause]) -> None:
+        """`used` joins the footprints of the spoiled tests; `sources` are its spoiled functions."""
         if not sources:
             return
-        calls = self._calls
-        if calls.add(ran):
-            self._lifetimes.clear()
+        calls = self._calls = Calls(self.program, self._behind)
+        calls.add(set(functions_among(used)))
+        self._reached = self.reach.reached(used)
+        self._held = [fact for fact in used if fact.startswith(facts.HELD)]
+        self._holders.clear()
         callers = Callers(calls, sources)
+
+        def because(piece: Piece, via: Piece) -> Cause:
+            return sources[callers.origin[via]].then(f"state kept by {piece.path}: {piece.key}()")
+
         for piece, function in calls.functions.items():
-            stores = function.code.stores
-            origin = callers.origin.get(piece)
-            if origin:
-                cause = sources[origin].then(f"state kept by {piece.path}: {piece.key}()")
-                self._cached(calls, piece, function, cause)
-            fed = bool(stores) and callers.feed(piece)
-            for index, store in enumerate(stores):
-                if (
-                    not fed
-                    and store.given
-                    and store.into in (model.GLOBAL, model.CLASS, model.CLOSURE)
-                ):
-                    givers = callers.through.keys() & calls.callers(
-                        piece
-                    )  # `remember(key, build())`
-                    origin = callers.origin[min(givers)] if givers else None
-                elif not fed:
-                    continue
-                if origin and (piece, index) not in self._done:
-                    self._done.add((piece, index))
-                    cause = sources[origin].then(f"state kept by {piece.path}: {piece.key}()")
-                    self._stored(calls, piece, function, store, cause)
+            if piece in callers.through:
+                self._cached(calls, piece, function, because(piece, piece))
+            for index, store in enumerate(function.code.stores):
+                if not store.guarded and calls.is_test(piece):
+                    continue  # set-up, which runs again for whoever needs it
+                feeders = [piece] if callers.feed(piece, store) else []
+                if store.given and not feeders:  # `remember(key, build())`, but not a test's set-up
+                    givers = callers.through.keys() & calls.callers(piece)
+                    feeders = sorted(one for one in givers if not calls.is_test(one))
+                if feeders and (piece, index) not in self._done:
+                    if store.into not in (model.INSTANCE, model.CLOSURE):
+                        self._done.add((piece, index))
+                    self._stored(calls, piece, function, store, because(piece, feeders[0]))
 
     def _cached(self, calls: Calls, piece: Piece, function: Function, cause: Cause) -> None:
         program, name, owner = self.program, piece.name, piece.owner
@@ -99,6 +106,8 @@ class Memory:
         self, calls: Calls, piece: Piece, function: Function, store: Store, cause: Cause
     ) -> None:
         code = function.code
+        if store.method and calls.is_absent(store.method):
+            return
         if store.into == model.INSTANCE:
             # Whoever finds the value there runs the same check as the test that did not.
             kept = {one.target for one in code.stores if one.into == model.INSTANCE}
@@ -123,7 +132,7 @@ class Memory:
             one for one in calls.functions if str(one.key).startswith(f"{enclosing}.<locals>.")
         )
         readers = frozenset(one.fact for one in inner if one.path == piece.path)
-        self._if_shared(calls, readers, [Piece(piece.path, enclosing)], cause)
+        self._if_shared(piece, readers, [Piece(piece.path, enclosing)], cause)
 
     def _leave_behind(self, path: str, code: Code, store: Store, cause: Cause) -> None:
         effects = Effects()
@@ -145,28 +154,42 @@ class Memory:
     ) -> None:
         owner = piece.owner or str(piece.key).partition(".")[0]
         makers = self.program.methods(piece.path, owner, CONSTRUCTORS)
-        self._if_shared(calls, frozenset(one.fact for one in readers), makers, cause)
+        self._if_shared(piece, frozenset(one.fact for one in readers), makers, cause)
 
     def _if_shared(
-        self, calls: Calls, readers: frozenset[str], makers: list[Piece], cause: Cause
+        self, keeper: Piece, readers: frozenset[str], makers: list[Piece], cause: Cause
     ) -> None:
-        """Only an object that several tests share can carry state. A test has one if it did not
-        make its own, or if it can get one from an import, a wide fixture or a global cache."""
-        if (key := tuple(makers)) not in self._lifetimes:
-            made = frozenset(one.fact for one in makers)
-            homes = [home for home, ran in self.reach.imports.items() if not made.isdisjoint(ran)]
-            holders = {facts.HELD + facts.subject(fact) for fact in made}
-            holders.update(self.reach.reaching(homes), self._global_holders(calls, makers))
-            # No footprint has the bare prefix, so without a constructor every reader is due.
-            self._lifetimes[key] = frozenset(holders), made or frozenset([facts.HELD])
-        self.reach.conditions.append(Condition(readers, *self._lifetimes[key], cause))
+        """Only an object that several tests share can carry state: one from an import, a wide
+        fixture or a global cache that a spoiled test has too."""
+        made = frozenset(one.fact for one in makers)
+        if made not in self._holders:
+            homes = [
+                home
+                for home in self._reached
+                if not made.isdisjoint(self.reach.imports.get(home, ()))
+            ]
+            fixtures = (one for one in self._held if not made.isdisjoint(self._behind.get(one, ())))
+            self._holders[made] = self.reach.reaching(homes).union(
+                fixtures, self._global_holders(makers)
+            )
+        holders, unless = self._holders[made], frozenset[str]()
+        if self._some_test(keeper.fact, made | holders):
+            # Its object came from somewhere else, and so may that of any test which made none.
+            unless = made or frozenset([facts.HELD])  # no footprint has the bare prefix
+        condition = Condition(readers, holders, unless, cause, by_name=False)
+        if (holders or unless) and all(one[:3] != condition[:3] for one in self.reach.conditions):
+            self.reach.conditions.append(condition)
 
-    def _global_holders(self, calls: Calls, makers: list[Piece]) -> Iterator[str]:
+    def _global_holders(self, makers: list[Piece]) -> Iterator[str]:
+        calls = self._calls
         builders = Callers(calls, makers)
         for one in builders.through:
             function = calls.functions[one]
-            lasting = (store.into in (model.GLOBAL, model.CLASS) for store in function.code.stores)
-            if any(lasting) and builders.feed(one):
+            effects = Effects()
+            for store in function.code.stores:
+                if (store.guarded or not calls.is_test(one)) and builders.feed(one, store):
+                    effects.add_store(self.program, one.path, function.code, store)
+            if effects.globals or effects.attributes:
                 yield one.fact
             elif any(map(_caches, function.decorators)) and not one.owner:
                 yield from (user.fact for user in calls.naming(one.name))
@@ -177,17 +200,21 @@ class Memory:
         known = set(before.escapes if before else ())
         for symbol in containers(program, path, set(after.escapes) - known):
             self.spread.taint(symbol, cause.then(f"{program.paths[symbol[0]]}: {symbol[1]}"), STATE)
-        seen: set[Piece] = set()
-        queue = [(path, after), *([(path, before)] if before else [])]
-        for position, (home, code) in enumerate(queue):
+        for code in filter(None, (before, after)):
             for store in code.stores:
-                own = position <= bool(before)
-                if store.into in (model.GLOBAL, model.CLASS) and (own or not store.guarded):
-                    self._leave_behind(home, code, store, cause)
-            for piece in set(callees(program, home, code.calls)) - seen:
-                seen.add(piece)
-                if function := program.function(piece):
-                    queue.append((piece.path, function.code))
+                if store.into in (model.GLOBAL, model.CLASS):
+                    self._leave_behind(path, code, store, cause)
+        # Further down, what counts is a store of what the caller passes, or in a call that is new.
+        calls = set(after.calls) ^ set(before.calls if before else ())
+        newly_called = set(callees(program, path, calls))
+        queue = list(newly_called.union(callees(program, path, after.calls)))
+        for piece in queue:
+            if function := program.function(piece):
+                for store in function.code.stores:
+                    counts = (store.given or piece in newly_called) and not store.guarded
+                    if counts and store.into in (model.GLOBAL, model.CLASS):
+                        self._leave_behind(piece.path, function.code, store, cause)
+                queue += set(callees(program, piece.path, function.code.calls)).difference(queue)
 
     def leaks_through_arguments(self, piece: Piece, cause: Cause) -> None:
         """The function now changes what it is given: taint the containers that may be given."""

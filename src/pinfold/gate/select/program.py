@@ -51,6 +51,10 @@ class Piece(NamedTuple):
         return "" if owner.endswith("<locals>") else owner
 
 
+def functions_among(found: Iterable[str]) -> Iterator[Piece]:
+    return (Piece(*facts.function_of(fact)) for fact in found if fact.startswith(facts.RAN))
+
+
 def location_of(path: str) -> str:
     return path.removesuffix(".py").removesuffix("__init__").rstrip("/")
 

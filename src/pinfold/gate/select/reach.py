@@ -35,6 +35,7 @@ class Condition(NamedTuple):
     beside: frozenset[str]
     unless: frozenset[str]
     cause: Cause
+    by_name: bool = True  # `facts` use a tainted name, rather than an object that is shared
 
 
 class Reach:

@@ -9,7 +9,8 @@ STATE    the object is the same, but tests may leave something else in it. Impor
 HINT     a function's annotations name something tainted, which only reflection can notice.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Set
+from functools import cached_property
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
@@ -22,6 +23,7 @@ from pinfold.gate.select.program import (
     Piece,
     Program,
     Symbol,
+    functions_among,
     leaf,
     location_of,
     parent,
@@ -46,6 +48,7 @@ class Spread:
         self._tainted: set[tuple[Symbol, int]] = set()
         self._frontier: dict[tuple[Symbol, int], Cause] = {}
         self._dirty: set[tuple[str, int]] = set()
+        self._shared: Set[str] = frozenset()
         self._affected: set[Piece] = set()
         self._members: set[tuple[str, str, bool]] = set()
         self._fresh: dict[str, Cause] = {}  # hits that imports have yet to be checked for
@@ -61,14 +64,20 @@ class Spread:
             self._tainted.add((symbol, strength))
             self._frontier[symbol, strength] = cause
 
-    def run(self) -> None:
-        while self._frontier or self._fresh:
+    def run(self, shared: Set[str]) -> None:
+        """Stops early once a fact is hit that is `shared` by all tests."""
+        self._shared = shared
+        while (self._frontier or self._fresh) and not self._is_over():
             batch, self._frontier = self._frontier, {}
             for (symbol, strength), cause in batch.items():
                 self._announce(symbol, strength, cause)
             if batch:
                 self._follow_mentions(batch)
+                self._follow_packages(batch)
             self._check_imports()
+
+    def _is_over(self) -> bool:
+        return not self.reach.hits.keys().isdisjoint(self._shared)
 
     def _announce(self, symbol: Symbol, strength: int, cause: Cause) -> None:
         """Tell those who use the name without spelling it."""
@@ -92,27 +101,45 @@ class Spread:
                 self.hit(facts.PLUGIN + path, cause)
         if (location, strength) not in self._dirty:
             self._dirty.add((location, strength))
-            self._hit_whole_users(location, strength, cause)
+            self._hit_whole_users(path, strength, cause)
 
-    def _hit_whole_users(self, location: str, strength: int, cause: Cause) -> None:
-        program = self.program
+    def _hit_whole_users(self, path: str, strength: int, cause: Cause) -> None:
         if strength == BINDING:
-            prying = (
-                piece.fact
-                for path in program.names
-                if program.outline(path).reflective
-                for piece, code in program.pieces(path)
-                if code.anywhere
-            )
-            self._condition(prying, program.paths[location], cause)
-        while location:
-            if path := program.paths.get(location):
-                self.hit(facts.ALL_OF + path, cause, at_import=strength == BINDING)
-            for user, chain in program.module_values.get(location, ()):
-                for piece, code in program.pieces(user):
-                    if chain in code.values:
-                        self._mentioned(piece, chain, strength, cause)
-            location = parent(location)
+            self._condition(self._prying, path, cause)
+        self.hit(facts.ALL_OF + path, cause, at_import=strength == BINDING)
+        for piece, chain in self._holding(location_of(path)):
+            self._mentioned(piece, chain, strength, cause)
+
+    @cached_property
+    def _prying(self) -> frozenset[str]:
+        program = self.program
+        paths = (path for path in program.names if program.outline(path).pries)
+        return frozenset(
+            one.fact for path in paths for one, code in program.pieces(path) if code.anywhere
+        )
+
+    def _holding(self, location: str) -> Iterator[tuple[Piece, str]]:
+        """Code that uses the whole module as a value."""
+        for user, chain in self.program.module_values.get(location, ()):
+            for piece, code in self.program.pieces(user):
+                if chain in code.values:
+                    yield piece, chain
+
+    def _follow_packages(self, batch: dict[tuple[Symbol, int], Cause]) -> None:
+        """Whoever holds a package can walk down to a name, but has to spell it as an attribute."""
+        by_location: dict[str, tuple[set[str], Cause]] = {}
+        for ((location, name), _), cause in batch.items():
+            by_location.setdefault(location, (set(), cause))[0].add(name)
+        for location, (names, cause) in by_location.items():
+            holders: set[str] = set()
+            while location := parent(location):
+                holders.add(f"{facts.ALL_OF}{self.program.paths.get(location)}")
+                holders.update(piece.fact for piece, _ in self._holding(location))
+            users = {piece.fact for _, piece, chain in self.program.naming(names) if not chain}
+            if holders and users:
+                self.reach.conditions.append(
+                    Condition(frozenset(holders), frozenset(users), frozenset(), cause)
+                )
 
     def _follow_mentions(self, batch: dict[tuple[Symbol, int], Cause]) -> None:
         program = self.program
@@ -176,7 +203,7 @@ class Spread:
         self.hit(piece.fact, cause.then(f"{piece.path}: {piece.key}()"), at_import=at_import)
 
     def affect(self, piece: Piece, cause: Cause) -> None:
-        if piece not in self._affected:
+        if piece not in self._affected and not self._is_over():
             self._affected.add(piece)
             self.apply(self.program, piece.path, self.program.statement(piece), cause)
 
@@ -215,9 +242,8 @@ class Spread:
             self.taint_member(home, "__subclasses__", cause)
 
     def effects_of(self, program: Program, path: str, statement: Statement) -> Effects:
-        ran = (one for one in self.reach.imports.get(path, ()) if one.startswith(facts.RAN))
-        pieces = (Piece(*facts.function_of(one)) for one in ran)
-        return statement_effects(program, path, statement, pieces)
+        ran = functions_among(self.reach.imports.get(path, ()))
+        return statement_effects(program, path, statement, ran)
 
     def alter(self, effects: Effects, importer: str, cause: Cause) -> None:
         """Importing `importer` has these effects, or had them."""
@@ -260,7 +286,7 @@ class Spread:
             return
         self._members.add((path, f"{owner}.{name}", at_import))
         users = classes.users_of(self.program, name)
-        if owner:
+        if owner and not classes.is_test(owner, name):
             users |= classes.reflectors(self.program, path, owner, name)
         functions = {piece.fact for piece in users if isinstance(piece.key, str)}
         functions.add(facts.NAME + name)

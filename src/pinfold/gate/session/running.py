@@ -10,7 +10,7 @@ import pytest
 
 from pinfold.gate import facts, records
 from pinfold.gate.messages import Ran
-from pinfold.gate.record.tracer import Scope
+from pinfold.gate.record.tracer import READER, Scope
 from pinfold.gate.session.link import Link
 from pinfold.gate.session.picking import ADDRESS, ALWAYS
 
@@ -107,7 +107,7 @@ class Running:
             shared.failed = False
             return value
         finally:
-            self._end(shared)
+            self._end(shared, f"{request.node.nodeid}::{fixturedef.argname}")
             if "request" in fixturedef.argnames:  # it may have fetched others by name
                 for other in request._fixture_defs.values():
                     shared.scope.facts.update(self._facts_of(other))
@@ -120,12 +120,12 @@ class Running:
         self._shared[key] = _Shared(next(self._ids), self.tracer.enter(running=True))
         return self._shared[key]
 
-    def _end(self, shared: _Shared) -> None:
+    def _end(self, shared: _Shared, name: str) -> None:
         self.children.collect(shared.scope)
         found = self.tracer.leave(shared.scope)
-        found.update(
-            [facts.HELD + facts.subject(one) for one in found if one.startswith(facts.RAN)]
-        )
+        for fact in [one for one in found if one.startswith(facts.RAN)]:
+            self.tracer.note(READER, held := facts.HELD + facts.printable(name), fact)
+            found.add(held)
 
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
         if shared := self._shared.pop(fixturedef, None):
@@ -147,7 +147,7 @@ class Running:
                 setup()
                 shared.failed = False
             finally:
-                self._end(shared)
+                self._end(shared, collector.nodeid)
                 collector.addfinalizer(lambda: self._tear_down(shared))
 
         return traced
