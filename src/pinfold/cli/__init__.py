@@ -4,6 +4,7 @@ Each public module here is one command and names it `command`. A command prints 
 returns its data or raises a PinfoldError; `_envelope` turns either into `--json` and an exit code.
 """
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -41,4 +42,7 @@ def _pinfold() -> None:
 
 
 def main() -> None:
-    sys.exit(answer(_pinfold, sys.argv[1:]))
+    gc.freeze()  # what has been imported stays, so no collection need walk it
+    code = answer(_pinfold, sys.argv[1:])
+    gc.freeze()
+    sys.exit(code)

@@ -15,13 +15,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pinfold.core.errors import Incomplete, Interrupted, PinfoldError
-from pinfold.gate.messages import Batch, decode_batch, encode
+from pinfold.gate.messages import Batch
+from pinfold.gate.pipe import Receiver, Sender, make_pipe
 from pinfold.gate.plan import Plan
 
 if TYPE_CHECKING:
     from pinfold.gate.keeper import Keeper
 
 _GRACE = 5.0  # seconds for pytest to tear down and report once it is told to stop
+_POLL = 0.02
 _STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
@@ -65,7 +67,7 @@ def launch(plan: Plan, arguments: list[str]) -> tuple["Keeper", PinfoldError | N
     plan.setting.store.close()
     sys.stdout.flush()
     sys.stderr.flush()
-    reader, writer = os.pipe()
+    reader, writer = make_pipe()
     if not (pid := os.fork()):
         os.close(reader)
         _be_pytest(plan, arguments, writer, spool)
@@ -75,18 +77,18 @@ def launch(plan: Plan, arguments: list[str]) -> tuple["Keeper", PinfoldError | N
     finally:
         import shutil
 
+        os.close(reader)
         shutil.rmtree(spool, ignore_errors=True)
 
 
 def _be_pytest(plan: Plan, arguments: list[str], pipe: int, spool: str) -> NoReturn:
-    write, leave, status = os.write, os._exit, 1  # tests may patch `os`
+    sender, leave, status = Sender(pipe), os._exit, 1  # tests may patch `os`
+
+    os.register_at_fork(after_in_child=sender.close)
 
     def send(batch: Batch) -> None:
-        data = encode(batch)
-        rest = memoryview(len(data).to_bytes(8, "little") + data)
         try:
-            while rest:
-                rest = rest[write(pipe, rest) :]
+            sender.send(batch)
         except OSError:  # the gate was killed, and nobody is left to hear
             _end_tree(os.getpid(), 0)
             leave(1)
@@ -115,25 +117,15 @@ def _end_tree(pid: int, grace: float) -> None:
 class _Supervisor:
     def __init__(self, plan: Plan, pid: int, reader: int) -> None:
         self.plan, self.pid = plan, pid
-        self.news: queue.SimpleQueue[bytes | int | None] = queue.SimpleQueue()
+        self.news: queue.SimpleQueue[int | None] = queue.SimpleQueue()  # signals, then the end
         self.stopped: PinfoldError | None = None
         self._steps: list[tuple[float, Callable[[], object]]] = []
         self._tree: list[Any] = []
-        # A thread drains the pipe, so that the tests never wait for the keeper.
-        self._reader = threading.Thread(target=self._read, args=[reader], daemon=True)
-        self._reader.start()
+        self._receiver = Receiver(reader)
         threading.Thread(target=self._wait, daemon=True).start()
-
-    def _read(self, reader: int) -> None:
-        with open(reader, "rb", buffering=2**16) as pipe:
-            while len(head := pipe.read(8)) == 8:
-                size = int.from_bytes(head, "little")
-                if len(data := pipe.read(size)) == size:
-                    self.news.put(data)
 
     def _wait(self) -> None:
         os.waitpid(self.pid, 0)
-        self._reader.join(0.5)  # a process that a test forked may hold the pipe open
         self.news.put(None)
 
     def run(self) -> tuple["Keeper", PinfoldError | None]:
@@ -175,16 +167,17 @@ class _Supervisor:
         while True:
             while self._steps and self._steps[0][0] <= time.monotonic():
                 self._steps.pop(0)[1]()
-            wait = max(0, self._steps[0][0] - time.monotonic()) if self._steps else None
             try:
-                news = self.news.get(timeout=wait)
+                news = self.news.get(timeout=_POLL)
             except queue.Empty:
-                continue
+                news = 0
+            for batch in self._receiver.batches():
+                self.keeper.receive(batch)
             if news is None:
                 return
-            if isinstance(news, bytes):
-                self.keeper.receive(decode_batch(news))
-            elif isinstance(self.stopped, Interrupted):
+            if not news:
+                continue
+            if isinstance(self.stopped, Interrupted):
                 _end_tree(self.pid, 0)
             elif news != signal.SIGINT or not self.plan.setting.arguments.debugs:
                 # Ctrl-C at a terminal has reached pytest too, so give it a moment to say so.

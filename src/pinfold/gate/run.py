@@ -1,5 +1,6 @@
 """One gate run, from request to verdict."""
 
+import gc
 import os
 
 from pinfold.core.errors import BadInput
@@ -19,6 +20,16 @@ _NO_TESTS = (
 def run_gate(request: GateRequest) -> GateResult:
     """Run what is due and print the summary. Any verdict but green raises a PinfoldError, whose
     `data` is the result."""
+    collecting = gc.isenabled()
+    gc.disable()  # syntax trees and records are many and short-lived, and hold few cycles
+    try:
+        return _run(request)
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _run(request: GateRequest) -> GateResult:
     if request.base and not request.by_imports:
         raise BadInput("--base goes with --by imports; the record needs no base.", code="usage")
     plan = Plan(setting := Setting(request))

@@ -48,13 +48,14 @@ if sys.version_info >= (3, 12):
     _EVENTS = sys.monitoring.events
     _ENTRIES = _EVENTS.PY_START | _EVENTS.PY_RESUME
     _DISABLE = sys.monitoring.DISABLE
+    _get_tool, _restart_events = sys.monitoring.get_tool, sys.monitoring.restart_events
     _set_local_events = sys.monitoring.set_local_events
 
     class _Monitor(Calls):
         """Events are set on the project's code alone, so pytest and libraries run at full speed.
 
-        Each fires once. `drain` re-arms just those that fired, as `restart_events` would also
-        re-arm coverage.py and debuggers, and make every other function check its bytecode.
+        Each fires once until `drain` re-arms it: one by one if coverage.py or a debugger is
+        listening, since `restart_events` would re-arm their events too.
         """
 
         def __init__(self, origins: Origins, listener: Listener | None) -> None:
@@ -64,6 +65,7 @@ if sys.version_info >= (3, 12):
             # Hypothesis wants 3; 0, 1, 2 and 5 are meant for debuggers, coverage and the like.
             free = (tool for tool in (4, 5, 3, 2, 0, 1) if sys.monitoring.get_tool(tool) is None)
             self._tool = next(free)
+            self._others = [tool for tool in range(6) if tool != self._tool]
             sys.monitoring.use_tool_id(self._tool, "pinfold")
             self._listen(self._entered, self._throwing)
             sys.monitoring.set_events(self._tool, _EVENTS.PY_THROW)
@@ -98,9 +100,12 @@ if sys.version_info >= (3, 12):
 
         def drain(self) -> list[CodeType] | None:
             seen, thrown, self._seen, self._thrown = self._seen, self._thrown, [], []
-            for code in seen:
-                _set_local_events(self._tool, code, 0)
-                _set_local_events(self._tool, code, _ENTRIES)
+            if seen and not any(map(_get_tool, self._others)):
+                _restart_events()
+            else:
+                for code in seen:
+                    _set_local_events(self._tool, code, 0)
+                    _set_local_events(self._tool, code, _ENTRIES)
             return seen + thrown if sys.monitoring.get_tool(self._tool) == "pinfold" else None
 
         def stream(self, listener: Listener) -> None:
