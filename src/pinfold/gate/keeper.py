@@ -92,6 +92,9 @@ class Keeper:
         if kind == tracer.RETIMED:
             self.plan.setting.world.retimed.add(first)
             return
+        if kind == tracer.LOADED:
+            self.details.libraries[first] = second or self.details.libraries.get(first, "")
+            return
         if kind == tracer.NAMED:
             self.values.admit({facts.MODULE + first})
             known = self.details.modules[first].names

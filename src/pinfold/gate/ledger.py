@@ -122,6 +122,7 @@ class Ledger:
         ours, theirs = self.details, other.details
         ours.session = sorted({*ours.session, *theirs.session})
         ours.walk = sorted({*ours.walk, *theirs.walk})
+        ours.libraries = theirs.libraries | ours.libraries
         proven = set(theirs.modules) - set(other.state.unproven)
         fresh = (one for one in other.state.unproven if one not in ours.modules)
         self.state.unproven = sorted({*self.state.unproven, *fresh} - proven)

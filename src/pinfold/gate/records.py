@@ -80,6 +80,7 @@ class Details(_Record):
     modules: dict[str, Module] = {}
     readers: dict[str, list[str]] = {}  # by fact: the functions and libraries that caused it
     searched: dict[str, list[str]] = {}  # by folder: the packages that imports looked for there
+    libraries: dict[str, str] = {}  # in the order of import; see the note LOADED
 
 
 class Wanted(_Record):

@@ -100,9 +100,10 @@ class Watchers:
             self.tracer.add(facts.MODULE + name, facts.ALL_OF + name)
 
     def on_popen(self, frame: FrameType, program: Any, words: Any, cwd: Any, env: Any) -> None:
-        self.children.any = True
         if spawning(self.tracer, program, words, cwd, env, frame):
             self.on_fork(frame)
+        # What an opaque child starts may be Python, and may outlive the test.
+        self.children.any |= facts.ENVIRON in self.tracer.scope.facts
 
     def on_os_exec(self, frame: FrameType, program: Any, words: Any, env: Any) -> None:
         if frame.f_code.co_name != "_posix_spawn":  # subprocess has announced this one

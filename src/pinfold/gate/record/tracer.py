@@ -15,6 +15,7 @@ SIGHTED = "sighted"  # a probe or listing, its value when first made
 READER = "reader"  # a fact, the function or library behind it: a reader, a caller, what HELD ran
 SEARCHED = "searched"  # folder, the package whose modules were looked for in it
 RETIMED = "retimed"  # path, nothing. A test set its times or mode, which is no edit
+LOADED = "loaded"  # a library module, and why a warm parent must not hold it, if it must not
 Note = tuple[str, str, str]
 
 _current_frames = sys._current_frames
