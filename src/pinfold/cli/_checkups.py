@@ -16,6 +16,7 @@ from pinfold.cli._needs import checks
 from pinfold.core.errors import PinfoldError
 from pinfold.core.git import Workspace, git
 from pinfold.core.settings import convert, find_settings
+from pinfold.gate import warm_parents
 from pinfold.tiers import Tiers, available_cores, cpu_slot, load_tiers, unmet_needs
 
 
@@ -38,6 +39,7 @@ def examine() -> list[Finding]:
         settings,
         *_needs(declared),
         _machine(),
+        *_warm(workspace),
     ]
 
 
@@ -104,6 +106,13 @@ def _store(workspace: Workspace) -> Finding:
     size = sum(path.stat().st_size for path in stores) / 1e6
     state = f"{size:.1f} MB" if stores else "no record yet; the first `pinfold gate` makes one"
     return Finding("store", "ok", f"{folder}: {state}")
+
+
+def _warm(workspace: Workspace) -> Iterator[Finding]:
+    for one in warm_parents():
+        if Path(one["project"]).is_relative_to(workspace.root):
+            detail = f"pid {one['pid']} holds {one['modules']} modules for {one['project']}"
+            yield Finding("warm", "ok", f"{detail}; `pinfold warm --stop` ends it")
 
 
 def _settings() -> tuple[Finding, Tiers]:

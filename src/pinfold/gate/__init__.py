@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from pinfold.gate.request import GateRequest
     from pinfold.gate.result import GateResult
     from pinfold.gate.run import run_gate
+    from pinfold.gate.transfer import export_store, import_store, prune_store
+    from pinfold.gate.warm.client import warm_parents
+    from pinfold.gate.watch import watch_tree
+    from pinfold.gate.why import explain
 
 __all__ = [
     "Change",
@@ -27,15 +31,25 @@ __all__ = [
     "Scratch",
     "Seeder",
     "SuiteLayout",
+    "explain",
+    "export_store",
+    "import_store",
     "mutations",
+    "prune_store",
     "run_gate",
     "select_by_imports",
+    "warm_parents",
+    "watch_tree",
 ]
 
 _HOMES = {
     "request": ("GateRequest",),
     "result": ("GateResult",),
     "run": ("run_gate",),
+    "transfer": ("export_store", "import_store", "prune_store"),
+    "warm.client": ("warm_parents",),
+    "watch": ("watch_tree",),
+    "why": ("explain",),
     "audit": ("Change", "Scratch", "Seeder", "mutations"),
     "imports": ("Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"),
 }

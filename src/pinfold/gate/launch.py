@@ -3,8 +3,6 @@
 The keeper then works on another core, and no crash or `os._exit(0)` in a test can pass for green.
 """
 
-import atexit
-import gc
 import os
 import queue
 import signal
@@ -12,100 +10,58 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from pinfold.core.errors import Incomplete, Interrupted, PinfoldError
-from pinfold.gate.messages import Batch
-from pinfold.gate.pipe import Receiver, Sender, make_pipe
+from pinfold.gate.pipe import Receiver, make_pipe
 from pinfold.gate.plan import Plan
+from pinfold.gate.process import Job, be_pytest, run_pytest
+from pinfold.gate.record.spool import make_spool, remove_spool
 
 if TYPE_CHECKING:
     from pinfold.gate.keeper import Keeper
+    from pinfold.gate.warm.client import Warmth
 
 _GRACE = 5.0  # seconds for pytest to tear down and report once it is told to stop
 _POLL = 0.02
 _STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
-def run_pytest(plan: Plan, arguments: list[str], send: Callable[[Batch], None], spool: str) -> None:
-    from pinfold.gate.record.recorder import Recorder
-
-    os.chdir(plan.setting.folder)
-    sys.argv = [os.path.join(os.path.dirname(sys.executable), "pytest"), *arguments]
-    for name in [name for name in sys.modules if name.partition(".")[0] == "click"]:
-        del sys.modules[name]  # ours is the command line's; the project gets its own
-    gc.disable()  # start-up and collection make much, and little garbage
-    recorder = Recorder(plan.setting.territory, spool)
-    import pytest
-
-    from pinfold.gate import session
-    from pinfold.gate.session.link import Link
-
-    link = Link(recorder, plan.orders, send)
-    link.collector_paused = True
-    session.pending.append(link)
-    code = None
-    try:
-        code = int(pytest.main(["-p", session.__name__, *arguments]))
-    except KeyboardInterrupt:
-        link.batch.interrupted, code = True, 2
-    finally:
-        link.close(code)
-
-
-def launch(plan: Plan, arguments: list[str]) -> tuple["Keeper", PinfoldError | None]:
+def launch(
+    plan: Plan, arguments: list[str], warmth: "Warmth | None"
+) -> tuple["Keeper", PinfoldError | None]:
     """Returns the keeper, and why pytest was stopped, if it was."""
-    from pinfold.gate.record.recorder import make_spool
-
-    spool = make_spool()
+    setting = plan.setting
+    job = Job(arguments, setting.folder, setting.territory.roots, make_spool(), plan.orders)
     if not hasattr(os, "fork"):
         from pinfold.gate.keeper import Keeper
 
         keeper = Keeper(plan)
-        run_pytest(plan, arguments, keeper.receive, spool)
+        run_pytest(job, keeper.receive)
         return keeper, None
-    plan.setting.store.close()
     sys.stdout.flush()
     sys.stderr.flush()
     reader, writer = make_pipe()
+    try:
+        try:
+            pid, wait = (warmth and warmth.fork(job, writer)) or _fork(plan, job, reader, writer)
+        finally:
+            os.close(writer)
+        return _Supervisor(plan, pid, wait, reader).run()
+    finally:
+        os.close(reader)
+        remove_spool(job.spool)
+
+
+def _fork(plan: Plan, job: Job, reader: int, writer: int) -> tuple[int, Callable[[], object]]:
+    plan.setting.store.close()
     if not (pid := os.fork()):
         os.close(reader)
-        _be_pytest(plan, arguments, writer, spool)
-    os.close(writer)
-    try:
-        return _Supervisor(plan, pid, reader).run()
-    finally:
-        import shutil
-
-        os.close(reader)
-        shutil.rmtree(spool, ignore_errors=True)
-
-
-def _be_pytest(plan: Plan, arguments: list[str], pipe: int, spool: str) -> NoReturn:
-    sender, leave, status = Sender(pipe), os._exit, 1  # tests may patch `os`
-
-    os.register_at_fork(after_in_child=sender.close)
-
-    def send(batch: Batch) -> None:
-        try:
-            sender.send(batch)
-        except OSError:  # the gate was killed, and nobody is left to hear
-            _end_tree(os.getpid(), 0)
-            leave(1)
-
-    try:
-        try:
-            run_pytest(plan, arguments, send, spool)
-            status = 0
-        except BaseException:
-            sys.excepthook(*sys.exc_info())
-        # All that Python does on its way out, but for freeing memory.
-        threading._shutdown()  # type: ignore[attr-defined]
-        atexit._run_exitfuncs()
-        sys.stdout.flush()
-        sys.stderr.flush()
-    finally:
-        leave(status)
+        for name in [name for name in sys.modules if name.partition(".")[0] == "click"]:
+            del sys.modules[name]  # ours is the command line's; the project gets its own
+        be_pytest(job, writer)
+    return pid, lambda: os.waitpid(pid, 0)
 
 
 def _end_tree(pid: int, grace: float) -> None:
@@ -115,17 +71,17 @@ def _end_tree(pid: int, grace: float) -> None:
 
 
 class _Supervisor:
-    def __init__(self, plan: Plan, pid: int, reader: int) -> None:
+    def __init__(self, plan: Plan, pid: int, wait: Callable[[], object], reader: int) -> None:
         self.plan, self.pid = plan, pid
         self.news: queue.SimpleQueue[int | None] = queue.SimpleQueue()  # signals, then the end
         self.stopped: PinfoldError | None = None
         self._steps: list[tuple[float, Callable[[], object]]] = []
         self._tree: list[Any] = []
         self._receiver = Receiver(reader)
-        threading.Thread(target=self._wait, daemon=True).start()
+        threading.Thread(target=self._wait, args=[wait], daemon=True).start()
 
-    def _wait(self) -> None:
-        os.waitpid(self.pid, 0)
+    def _wait(self, wait: Callable[[], object]) -> None:
+        wait()
         self.news.put(None)
 
     def run(self) -> tuple["Keeper", PinfoldError | None]:
@@ -145,6 +101,8 @@ class _Supervisor:
         finally:
             for number, handler in zip(taken, old, strict=True):
                 signal.signal(number, handler)
+        if self.keeper.exit_code is None and not self._tree:
+            _end_tree(self.pid, 0)  # what a crash, or the death of a warm parent, left running
         if self._tree:
             from pinfold.core.processes import end
 
@@ -181,7 +139,15 @@ class _Supervisor:
                 _end_tree(self.pid, 0)
             elif news != signal.SIGINT or not self.plan.setting.arguments.debugs:
                 # Ctrl-C at a terminal has reached pytest too, so give it a moment to say so.
-                self._stop(Interrupted("Interrupted."), 0.3 if news == signal.SIGINT else 0, _GRACE)
+                shared = news == signal.SIGINT and self._in_our_group()
+                self._stop(Interrupted("Interrupted."), 0.3 if shared else 0, _GRACE)
+            elif not self._in_our_group():  # it is meant for the debugger
+                os.kill(self.pid, news)
+
+    def _in_our_group(self) -> bool:
+        with suppress(OSError):
+            return os.getpgid(self.pid) == os.getpgrp()
+        return True
 
     def _stop(self, why: PinfoldError, delay: float, grace: float) -> None:
         from pinfold.core.processes import tree

@@ -2,6 +2,7 @@
 
 import gc
 import os
+from typing import TYPE_CHECKING
 
 from pinfold.core.errors import BadInput
 from pinfold.core.files import write_atomically
@@ -9,6 +10,9 @@ from pinfold.gate.plan import Plan
 from pinfold.gate.request import GateRequest, Setting
 from pinfold.gate.result import GateResult, conclude
 from pinfold.gate.summary import closing, opening
+
+if TYPE_CHECKING:
+    from pinfold.gate.warm.client import Warmth
 
 _NO_TESTS = (
     '<?xml version="1.0" encoding="utf-8"?><testsuites name="pytest tests">'
@@ -34,19 +38,32 @@ def _run(request: GateRequest) -> GateResult:
         raise BadInput("--base goes with --by imports; the record needs no base.", code="usage")
     plan = Plan(setting := Setting(request))
     _say(said := opening(plan))
-    keeper = stopped = None
+    keeper = stopped = warmth = None
+    if setting.settings.warm if request.warm is None else request.warm:
+        warmth = _warmth(plan)
     if plan.needs_pytest:
         from pinfold.gate.launch import launch
 
         more = request.more_arguments(plan.seconds_due()) if request.more_arguments else []
-        keeper, stopped = launch(plan, [*more, *setting.arguments.words])
+        keeper, stopped = launch(plan, [*more, *setting.arguments.words], warmth)
     elif junit := setting.arguments.junit or (plan.view and plan.view.junit):
         write_atomically(os.path.join(setting.folder, os.path.expanduser(junit)), _NO_TESTS)
     result, error = conclude(plan, keeper, stopped)
     _say(closing(result, said))
+    if warmth:
+        warmth.prepare()
     if error:
         raise error
     return result
+
+
+def _warmth(plan: Plan) -> "Warmth | None":
+    if not hasattr(os, "fork"):
+        _say(["pinfold: Running cold: this system cannot fork."])
+        return None
+    from pinfold.gate.warm.client import Warmth
+
+    return Warmth(plan)
 
 
 def _say(lines: list[str]) -> None:

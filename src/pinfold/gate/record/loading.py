@@ -8,6 +8,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 
 from pinfold.gate import facts
 from pinfold.gate.record.bytecode import drop_stale_bytecode
+from pinfold.gate.record.libraries import Libraries
 from pinfold.gate.record.origins import GENERATED, LIBRARY, PROJECT, RUNNER
 from pinfold.gate.record.tracer import NAMED, SEARCHED, Scope, Tracer
 
@@ -16,6 +17,7 @@ class Loading:
     def __init__(self, tracer: Tracer) -> None:
         self.tracer = tracer
         self._searched: dict[str, set[object]] = {}
+        self.libraries: Libraries | None = None  # in pytest itself, not in its children
         self._names: set[str] = set()
         self._expected: str | None = None  # the module whose code is about to be executed
 
@@ -25,6 +27,8 @@ class Loading:
         file = _namespace(module).get("__file__")
         kind, path = tracer.origins.of(file) if isinstance(file, str) else (LIBRARY, "")
         if kind != PROJECT:
+            if self.libraries and kind != GENERATED:
+                self.libraries.loading(module, kind)
             tracer.library_imports += kind != GENERATED
             return "", None, kind != GENERATED
         drop_stale_bytecode(str(file))
@@ -65,6 +69,8 @@ class Loading:
     ) -> None:
         """`frame` got the module `name`, by an import statement if `spelled`."""
         tracer = self.tracer
+        if self.libraries and not tracer.library_imports:
+            self.libraries.import_ended()
         found = self.facts_for(name)
         if not found:
             if tracer.origins.of(frame.f_code.co_filename)[0] == PROJECT:
@@ -119,7 +125,14 @@ class Loading:
         """Project modules that were imported before tracing began. What their import read is
         unknown, so it depends on all of them, on the files beside them and on the environment."""
         tracer = self.tracer
-        loaded = {fact for name in list(sys.modules) for fact in self.facts_for(name)}
+        places = tuple(tracer.territory.roots)
+        spaces = (
+            (name, _namespace(one))
+            for name, one in sys.modules.items()
+            if isinstance(one, ModuleType)
+        )
+        names = [name for name, space in spaces if str(space.get("__file__")).startswith(places)]
+        loaded = {fact for name in names for fact in self.facts_for(name)}
         paths = [facts.subject(fact) for fact in loaded if fact.startswith(facts.MODULE)]
         if not paths:
             return
@@ -132,6 +145,7 @@ class Loading:
                 unknown.update(f"{facts.READ}{tracer.territory.name(one)}" for one in data)
         tracer.add(*(facts.MODULE + path for path in paths))
         tracer.imports += [(path, unknown, False) for path in paths]
+        gc.unfreeze()  # or they would not be listed
         for one in gc.get_objects():
             if (
                 type(one) is FunctionType

@@ -2,17 +2,14 @@
 
 import marshal
 import os
-import shutil
-import tempfile
+from contextlib import suppress
 
 from pinfold.gate.record import hooks
+from pinfold.gate.record.libraries import Libraries
 from pinfold.gate.record.spawns import VARIABLE
+from pinfold.gate.record.spool import make_spool, remove_spool
 from pinfold.gate.record.tracer import Tracer
 from pinfold.gate.territory import Territory
-
-
-def make_spool() -> str:
-    return tempfile.mkdtemp(prefix="pinfold-trace-")
 
 
 class Recorder:
@@ -25,11 +22,12 @@ class Recorder:
             self._outer.stop()
         self._outer_spool = os.environ.get(VARIABLE)
         self.spool = spool or make_spool()
-        with open(os.path.join(self.spool, "roots"), "wb") as file:
+        with suppress(OSError), open(os.path.join(self.spool, "roots"), "wb") as file:
             marshal.dump(territory.roots, file)
         os.environ[VARIABLE] = self.spool
         self.tracer = Tracer(territory)
         self.watchers = hooks.Watchers(self.tracer, self.spool)
+        self.watchers.loading.libraries = Libraries(self.tracer)
         self.watchers.loading.adopt_loaded()
         hooks.follow_inspect()
         self.watchers.start()
@@ -43,4 +41,4 @@ class Recorder:
         self.leave_children_alone()
         if self._outer_spool:
             os.environ[VARIABLE] = self._outer_spool
-        shutil.rmtree(self.spool, ignore_errors=True)
+        remove_spool(self.spool)

@@ -1,0 +1,19 @@
+"""`pinfold warm`."""
+
+import click
+
+
+@click.command()
+@click.option("--stop", is_flag=True, help="Stop those of this work tree.")
+def command(stop: bool) -> object:
+    """List the warm parents that `pinfold gate --warm` has started."""
+    from pinfold.core.git import Workspace
+    from pinfold.gate import warm_parents
+
+    parents = list(warm_parents(stop=Workspace().root if stop else None))
+    for one in parents:
+        state = "stopped" if one.get("stopped") else f"{one['modules']} modules, {one['runs']} runs"
+        click.echo(f"{one['project']}: pid {one['pid']}, {state}")
+    if not parents:
+        click.echo("No warm parent is running.")
+    return {"parents": parents}

@@ -1,0 +1,78 @@
+"""The process that is pytest, forked from the gate or from a warm parent."""
+
+import atexit
+import gc
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import NoReturn
+
+import msgspec
+
+from pinfold.gate.messages import Batch, Orders
+from pinfold.gate.pipe import Sender
+from pinfold.gate.territory import Territory
+
+
+class Job(msgspec.Struct):
+    arguments: list[str]
+    folder: str
+    roots: dict[str, str]
+    spool: str
+    orders: Orders
+
+
+def run_pytest(job: Job, send: Callable[[Batch], None], preloaded: Iterable[str] = ()) -> None:
+    """`preloaded` is the footprint of what a warm parent has imported for us."""
+    from pinfold.gate.record.recorder import Recorder
+
+    os.chdir(job.folder)
+    sys.argv = [os.path.join(os.path.dirname(sys.executable), "pytest"), *job.arguments]
+    gc.freeze()  # nothing of ours is garbage, and pytest collects several times as it ends
+    gc.disable()  # start-up and collection make much, and little garbage
+    recorder = Recorder(Territory(job.roots), job.spool)
+    recorder.tracer.add(*preloaded)
+    import pytest
+
+    from pinfold.gate import session
+    from pinfold.gate.session.link import Link
+
+    link = Link(recorder, job.orders, send)
+    link.collector_paused = True
+    session.pending.append(link)
+    code = None
+    try:
+        code = int(pytest.main(["-p", session.__name__, *job.arguments]))
+    except KeyboardInterrupt:
+        link.batch.interrupted, code = True, 2
+    finally:
+        link.close(code)
+
+
+def be_pytest(job: Job, pipe: int, preloaded: Iterable[str] = ()) -> NoReturn:
+    sender, leave, status = Sender(pipe), os._exit, 1  # tests may patch `os`
+    os.register_at_fork(after_in_child=sender.close)
+
+    def send(batch: Batch) -> None:
+        try:
+            sender.send(batch)
+        except OSError:  # the gate was killed, and nobody is left to hear
+            from pinfold.core.processes import end_tree
+
+            end_tree(os.getpid(), grace=0)
+            leave(1)
+
+    try:
+        try:
+            run_pytest(job, send, preloaded)
+            status = 0
+        except BaseException:
+            sys.excepthook(*sys.exc_info())
+        # All that Python does on its way out, but for freeing memory.
+        threading._shutdown()  # type: ignore[attr-defined]
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        leave(status)

@@ -1,0 +1,53 @@
+"""Which libraries a suite imports, and which of them a warm parent could import in its stead."""
+
+import os
+from types import ModuleType
+
+from pinfold.gate.record.origins import STANDARD
+from pinfold.gate.record.tracer import LOADED, Tracer
+
+# Importing any part of these is the same whenever it happens.
+_SETTLED = frozenset(
+    (
+        *("numpy", "scipy", "pandas", "pydantic", "sqlalchemy", "trio", "httpx", "httpcore"),
+        *("jinja2", "yaml", "openai", "anthropic", "fastapi", "starlette", "pytest", "_pytest"),
+    )
+)
+_PATCHERS = frozenset(("gevent", "eventlet", "typeguard", "beartype"))  # act on later imports
+_OURS = ("PYTEST_CURRENT_TEST", "PYTEST_VERSION", "PINFOLD_TRACE")
+
+
+def variables() -> dict[object, object]:
+    """The environment, without making a dependency of it."""
+    data = dict(os.environ._data)  # type: ignore[attr-defined]
+    for name in _OURS:
+        data.pop(os.environ.encodekey(name), None)
+    return data
+
+
+class Libraries:
+    def __init__(self, tracer: Tracer) -> None:
+        self.tracer = tracer
+        self._variables = variables()
+        self._entered: set[str] = set()  # packages first imported by the import now under way
+        self._patched = False
+
+    def loading(self, module: ModuleType, kind: int) -> None:
+        tracer, name = self.tracer, module.__name__
+        package = name.partition(".")[0]
+        self._patched |= package in _PATCHERS
+        if type(module.__loader__).__name__ == "AssertionRewritingHook":
+            tracer.note(LOADED, package, "pytest rewrites its assertions")
+        elif tracer.library_imports and kind != STANDARD:
+            return  # it comes with the library that imports it
+        elif self._patched or variables() != self._variables:
+            tracer.note(LOADED, name, "the project sets it up before importing it")
+        elif kind == STANDARD or package in _SETTLED:
+            tracer.note(LOADED, name, "")
+        elif not tracer.scope.running and (name == package or package in self._entered):
+            # A later import of one of its parts may follow a call that configures it.
+            self._entered.add(package)
+            tracer.note(LOADED, name, "")
+
+    def import_ended(self) -> None:
+        self._entered.clear()

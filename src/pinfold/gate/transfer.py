@@ -1,0 +1,138 @@
+"""Carry records from one machine to another. An export is plain data: reading it runs no code."""
+
+import os
+import zlib
+from collections.abc import Iterable
+
+import msgspec
+
+from pinfold.core.errors import BadInput, Missing
+from pinfold.core.files import write_atomically
+from pinfold.gate.carry import Carry
+from pinfold.gate.environment import differences, key_of
+from pinfold.gate.ledger import Ledger
+from pinfold.gate.outlines import Outlines
+from pinfold.gate.records import State
+from pinfold.gate.request import GateRequest, Setting
+from pinfold.gate.store import Row, blobs_of
+
+_MAGIC = b"pinfold record "
+VERSION = 1
+LARGEST = 2 * 2**30  # bytes in a file, and in any one record once unpacked
+_ARGUMENTS = "pytest arguments"
+
+
+class _Export(msgspec.Struct):
+    states: list[State]
+    blobs: dict[bytes, bytes]
+
+
+class Moved(msgspec.Struct):
+    """The `data` of `pinfold store`."""
+
+    states: int
+    tests: int = 0  # that have passed
+    bytes: int = 0
+    differences: list[str] = []  # between the records' environments and this one
+
+
+def _count(states: Iterable[State]) -> int:
+    return sum(entry.passed for state in states for entry in state.files.values())
+
+
+def export_store(path: str) -> Moved:
+    """Write this work tree's newest record of each environment and set of arguments."""
+    setting = Setting(GateRequest())
+    store = setting.store
+    rows = store.rows()
+    rows = [row for row in rows if row.worktree == setting.worktree] or rows
+    newest = {(row.salt, row.environment): row for row in reversed(rows)}
+    states = [state for row in rows if row in newest.values() and (state := store.state(row.id))]
+    if not states:
+        raise Missing("There is no record to export. Run `pinfold gate` first.", code="no_record")
+    blobs = {id: data for state in states for id in blobs_of(state) if (data := store.raw(id))}
+    content = b"%s%d\n" % (_MAGIC, VERSION) + zlib.compress(
+        msgspec.msgpack.encode(_Export(states, blobs))
+    )
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
+    return Moved(len(states), _count(states), len(content))
+
+
+def _inflate(data: bytes) -> bytes:
+    stream = zlib.decompressobj()
+    whole = stream.decompress(data, LARGEST)
+    if not stream.eof:
+        raise zlib.error(f"it is cut short, or over {LARGEST:,} bytes unpacked")
+    return whole
+
+
+def _read(path: str) -> _Export:
+    try:
+        if os.path.getsize(path) > LARGEST:
+            raise BadInput(f"{path} is larger than the limit of {LARGEST:,} bytes.")
+        with open(path, "rb") as file:
+            head, packed = file.readline(100), file.read()
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    version = head.removeprefix(_MAGIC).strip()
+    if not head.startswith(_MAGIC) or not version.isdigit():
+        raise BadInput(f"{path} was not written by `pinfold store export`. Is it still zipped?")
+    if int(version) > VERSION:
+        raise BadInput(f"A newer pinfold wrote {path}. Upgrade to import it.")
+    try:
+        export = msgspec.msgpack.decode(_inflate(packed), type=_Export)
+        for data in export.blobs.values():
+            _inflate(data)
+    except (zlib.error, msgspec.MsgspecError) as error:
+        raise BadInput(f"{path} is damaged: {error}") from None
+    return export
+
+
+def import_store(paths: list[str]) -> Moved:
+    """Add the exports to the store, merging those that are of one environment, as shards are."""
+    exports = [_read(path) for path in paths]
+    setting = Setting(GateRequest())
+    store, groups, found = setting.store, dict[object, list[State]](), set[str]()
+    keep = "INSERT OR IGNORE INTO blobs VALUES (?, strftime('%s'), ?)"
+    if not store.rows():  # then shards that start here share a key even where they record afresh
+        store.write(("UPDATE salt SET salt = ?", [(one.salt,) for one in exports[0].states[:1]]))
+    for export in exports:
+        store.write((keep, export.blobs.items()))
+        for state in export.states:
+            differing = differences(state.environment, setting.environment(state.salt))
+            found.update(set(differing) - {_ARGUMENTS})
+            key = (state.salt, state.environment[_ARGUMENTS]) if differing else None
+            groups.setdefault(key if set(differing) <= {_ARGUMENTS} else id(state), []).append(
+                state
+            )
+    states = [group[0] if len(group) == 1 else _merge(setting, group) for group in groups.values()]
+    for state in states:
+        row = Row(0, state.salt, key_of(state.environment), setting.worktree, setting.branch, False)
+        if not store.save(state, row).id or store.troubles:
+            raise Missing(" ".join(store.troubles) or "The store is not being written to.")
+    store.prune(age=3600)
+    return Moved(len(states), _count(states), os.path.getsize(store.path), sorted(found))
+
+
+def _merge(setting: Setting, states: list[State]) -> State:
+    """One state, true of the tree here, with every pass that any of `states` has for it."""
+    world, outlines = setting.world, Outlines(setting.store, setting.territory)
+    ledgers = [Ledger(setting.store, state) for state in states]
+    for ledger in ledgers:
+        if changed := world.changed(ledger.state.values, ledger.state.salt):
+            Carry(ledger, changed, world, outlines).run()
+    first, salt = ledgers[0], states[0].salt
+    for ledger in ledgers[1:]:
+        first.absorb(ledger, lambda fact: world.value(fact, salt))
+    return first.state
+
+
+def prune_store(keep: int) -> Moved:
+    store = Setting(GateRequest()).store
+    store.prune(keep, keep, age=0)
+    if store.troubles:
+        raise Missing(" ".join(store.troubles))
+    return Moved(len(store.rows()), bytes=os.path.getsize(store.path))
