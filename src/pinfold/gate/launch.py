@@ -4,162 +4,96 @@ The keeper then works on another core, and no crash or `os._exit(0)` in a test c
 """
 
 import os
-import queue
+import pickle
 import signal
 import sys
-import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from pinfold.core.errors import Incomplete, Interrupted, PinfoldError
-from pinfold.gate.pipe import Receiver, make_pipe
+from pinfold.core.errors import PinfoldError
+from pinfold.gate.pipe import make_pipe
 from pinfold.gate.plan import Plan
-from pinfold.gate.process import Job, be_pytest, run_pytest
+from pinfold.gate.process import Job, Place, be_pytest, run_pytest
 from pinfold.gate.record.spool import make_spool, remove_spool
+from pinfold.gate.request import Setting
+from pinfold.gate.supervisor import Supervisor
 
 if TYPE_CHECKING:
     from pinfold.gate.keeper import Keeper
     from pinfold.gate.warm.client import Warmth
 
-_GRACE = 5.0  # seconds for pytest to tear down and report once it is told to stop
-_POLL = 0.02
-_STOPS = ("SIGINT", "SIGTERM", "SIGHUP")
 
+class Launcher:
+    """Use it as a context manager, so that a pytest which turns out to be needless is ended."""
 
-def launch(
-    plan: Plan, arguments: list[str], warmth: "Warmth | None"
-) -> tuple["Keeper", PinfoldError | None]:
-    """Returns the keeper, and why pytest was stopped, if it was."""
-    setting = plan.setting
-    job = Job(arguments, setting.folder, setting.territory.roots, make_spool(), plan.orders)
-    if not hasattr(os, "fork"):
-        from pinfold.gate.keeper import Keeper
+    def __init__(self, setting: Setting) -> None:
+        self.setting = setting
+        self._place = Place(setting.folder, setting.territory.roots, make_spool())
+        self._reader, self._writer = make_pipe()
+        self._waiting: tuple[int, int] | None = None  # a fork, and the pipe for its job
 
-        keeper = Keeper(plan)
-        run_pytest(job, keeper.receive)
-        return keeper, None
-    sys.stdout.flush()
-    sys.stderr.flush()
-    reader, writer = make_pipe()
-    try:
-        try:
-            pid, wait = (warmth and warmth.fork(job, writer)) or _fork(plan, job, reader, writer)
-        finally:
-            os.close(writer)
-        return _Supervisor(plan, pid, wait, reader).run()
-    finally:
-        os.close(reader)
-        remove_spool(job.spool)
+    def __enter__(self) -> "Launcher":
+        return self
 
+    def __exit__(self, *error: object) -> None:
+        if self._waiting:
+            os.kill(self._waiting[0], signal.SIGKILL)
+            os.waitpid(self._waiting[0], 0)
+            os.close(self._waiting[1])
+        for descriptor in {self._reader, self._writer} - {-1}:
+            os.close(descriptor)
+        remove_spool(self._place.spool)
 
-def _fork(plan: Plan, job: Job, reader: int, writer: int) -> tuple[int, Callable[[], object]]:
-    plan.setting.store.close()
-    if not (pid := os.fork()):
-        os.close(reader)
-        for name in [name for name in sys.modules if name.partition(".")[0] == "click"]:
-            del sys.modules[name]  # ours is the command line's; the project gets its own
-        be_pytest(job, writer)
-    return pid, lambda: os.waitpid(pid, 0)
+    def head_start(self) -> None:
+        """Have pytest imported on another core while the gate works out what is due."""
+        if self._waiting or not hasattr(os, "fork"):
+            return
+        self.setting.store.close()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        job_reader, job_writer = os.pipe()
+        if not (pid := os.fork()):
+            os.close(self._reader)
+            os.close(job_writer)
+            for name in [name for name in sys.modules if name.partition(".")[0] == "click"]:
+                del sys.modules[name]  # ours is the command line's; the project gets its own
+            be_pytest(self._place, lambda: _receive_job(job_reader), self._writer)
+        os.close(job_reader)
+        self._waiting = pid, job_writer
 
-
-def _end_tree(pid: int, grace: float) -> None:
-    from pinfold.core.processes import end_tree
-
-    end_tree(pid, grace=grace)
-
-
-class _Supervisor:
-    def __init__(self, plan: Plan, pid: int, wait: Callable[[], object], reader: int) -> None:
-        self.plan, self.pid = plan, pid
-        self.news: queue.SimpleQueue[int | None] = queue.SimpleQueue()  # signals, then the end
-        self.stopped: PinfoldError | None = None
-        self._steps: list[tuple[float, Callable[[], object]]] = []
-        self._tree: list[Any] = []
-        self._receiver = Receiver(reader)
-        threading.Thread(target=self._wait, args=[wait], daemon=True).start()
-
-    def _wait(self, wait: Callable[[], object]) -> None:
-        wait()
-        self.news.put(None)
-
-    def run(self) -> tuple["Keeper", PinfoldError | None]:
-        numbers = [getattr(signal, name) for name in _STOPS]
-        main = threading.current_thread() is threading.main_thread()
-        taken = [one for one in numbers if main and signal.getsignal(one) != signal.SIG_IGN]
-        old = [signal.signal(one, lambda number, _: self.news.put(number)) for one in taken]
-        try:
+    def run(
+        self, plan: Plan, arguments: list[str], warmth: "Warmth | None"
+    ) -> tuple["Keeper", PinfoldError | None]:
+        """Returns the keeper, and why pytest was stopped, if it was."""
+        job = Job(arguments, dict(os.environ), plan.orders)
+        if not hasattr(os, "fork"):
             from pinfold.gate.keeper import Keeper
 
-            self.keeper = Keeper(self.plan)
-            self._plan_budget()
-            self._listen()
-        except BaseException:
-            _end_tree(self.pid, 1)
-            raise
-        finally:
-            for number, handler in zip(taken, old, strict=True):
-                signal.signal(number, handler)
-        if self.keeper.exit_code is None and not self._tree:
-            _end_tree(self.pid, 0)  # what a crash, or the death of a warm parent, left running
-        if self._tree:
-            from pinfold.core.processes import end
+            keeper = Keeper(plan)
+            run_pytest(self._place, lambda: job, keeper.receive)
+            return keeper, None
+        pid, wait = (warmth and warmth.fork(self._place, job, self._writer)) or self._cold(job)
+        os.close(self._writer)
+        self._writer = -1
+        return Supervisor(plan, pid, wait, self._reader).run()
 
-            end(self._tree, grace=1)
-        return self.keeper, self.stopped
+    def _cold(self, job: Job) -> tuple[int, Callable[[], object]]:
+        self.head_start()
+        assert self._waiting
+        (pid, pipe), self._waiting = self._waiting, None
 
-    def _plan_budget(self) -> None:
-        if budget := self.plan.setting.request.budget:
-            left = budget - (time.time_ns() - self.plan.setting.world.began) / 1e9
-            grace = min(_GRACE, budget / 10)
-            why = Incomplete("The time budget ran out. The same command carries on from here.")
-            self._after(left - 2 * grace, lambda: self._stop(why, 0, grace))
+        def hand_over_and_wait() -> None:
+            with suppress(BrokenPipeError), open(pipe, "wb") as file:
+                pickle.dump(job, file)
+            os.waitpid(pid, 0)
 
-    def _after(self, seconds: float, step: Callable[[], object]) -> None:
-        self._steps = sorted(
-            [*self._steps, (time.monotonic() + seconds, step)], key=lambda one: one[0]
-        )
+        return pid, hand_over_and_wait
 
-    def _listen(self) -> None:
-        while True:
-            while self._steps and self._steps[0][0] <= time.monotonic():
-                self._steps.pop(0)[1]()
-            try:
-                news = self.news.get(timeout=_POLL)
-            except queue.Empty:
-                news = 0
-            for batch in self._receiver.batches():
-                self.keeper.receive(batch)
-            if news is None:
-                return
-            if not news:
-                continue
-            if isinstance(self.stopped, Interrupted):
-                _end_tree(self.pid, 0)
-            elif news != signal.SIGINT or not self.plan.setting.arguments.debugs:
-                # Ctrl-C at a terminal has reached pytest too, so give it a moment to say so.
-                shared = news == signal.SIGINT and self._in_our_group()
-                self._stop(Interrupted("Interrupted."), 0.3 if shared else 0, _GRACE)
-            elif not self._in_our_group():  # it is meant for the debugger
-                os.kill(self.pid, news)
 
-    def _in_our_group(self) -> bool:
-        with suppress(OSError):
-            return os.getpgid(self.pid) == os.getpgrp()
-        return True
-
-    def _stop(self, why: PinfoldError, delay: float, grace: float) -> None:
-        from pinfold.core.processes import tree
-
-        if self.keeper.exit_code is None:
-            self.stopped = why
-        self._tree = tree(self.pid)
-        self._after(delay, self._interrupt)
-        self._after(delay + grace, lambda: _end_tree(self.pid, 0))
-
-    def _interrupt(self) -> None:
-        if not self.keeper.interrupted:
-            for process in self._tree[:1]:
-                if process.is_running():
-                    process.send_signal(signal.SIGINT)
+def _receive_job(pipe: int) -> Job:
+    with open(pipe, "rb") as file:
+        if not (data := file.read()):  # the gate was killed
+            os._exit(1)
+    job: Job = pickle.loads(data)
+    return job

@@ -1,7 +1,6 @@
 """The process that is pytest, forked from the gate or from a warm parent."""
 
 import atexit
-import gc
 import os
 import sys
 import threading
@@ -15,29 +14,43 @@ from pinfold.gate.pipe import Sender
 from pinfold.gate.territory import Territory
 
 
-class Job(msgspec.Struct):
-    arguments: list[str]
+class Place(msgspec.Struct):
     folder: str
     roots: dict[str, str]
     spool: str
+
+
+class Job(msgspec.Struct):
+    arguments: list[str]
+    environ: dict[str, str]
     orders: Orders
 
 
-def run_pytest(job: Job, send: Callable[[Batch], None], preloaded: Iterable[str] = ()) -> None:
-    """`preloaded` is the footprint of what a warm parent has imported for us."""
+def run_pytest(
+    place: Place,
+    get_job: Callable[[], Job],
+    send: Callable[[Batch], None],
+    preloaded: Iterable[str] = (),
+) -> None:
+    """The job is asked for once pytest is imported, which gives the gate time to plan it.
+    `preloaded` is the footprint of what a warm parent has imported for us."""
+    from pinfold.gate.record import garbage
     from pinfold.gate.record.recorder import Recorder
 
-    os.chdir(job.folder)
-    sys.argv = [os.path.join(os.path.dirname(sys.executable), "pytest"), *job.arguments]
-    gc.freeze()  # nothing of ours is garbage, and pytest collects several times as it ends
-    gc.disable()  # start-up and collection make much, and little garbage
-    recorder = Recorder(Territory(job.roots), job.spool)
+    os.chdir(place.folder)
+    garbage.pause()
+    recorder = Recorder(Territory(place.roots), place.spool)
     recorder.tracer.add(*preloaded)
     import pytest
 
     from pinfold.gate import session
+    from pinfold.gate.session import reporting  # noqa: F401
     from pinfold.gate.session.link import Link
 
+    garbage.pause()
+    job = get_job()
+    recorder.set_variables(job.environ)
+    sys.argv = [os.path.join(os.path.dirname(sys.executable), "pytest"), *job.arguments]
     link = Link(recorder, job.orders, send)
     link.collector_paused = True
     session.pending.append(link)
@@ -50,7 +63,9 @@ def run_pytest(job: Job, send: Callable[[Batch], None], preloaded: Iterable[str]
         link.close(code)
 
 
-def be_pytest(job: Job, pipe: int, preloaded: Iterable[str] = ()) -> NoReturn:
+def be_pytest(
+    place: Place, get_job: Callable[[], Job], pipe: int, preloaded: Iterable[str] = ()
+) -> NoReturn:
     sender, leave, status = Sender(pipe), os._exit, 1  # tests may patch `os`
     os.register_at_fork(after_in_child=sender.close)
 
@@ -65,7 +80,7 @@ def be_pytest(job: Job, pipe: int, preloaded: Iterable[str] = ()) -> NoReturn:
 
     try:
         try:
-            run_pytest(job, send, preloaded)
+            run_pytest(place, get_job, send, preloaded)
             status = 0
         except BaseException:
             sys.excepthook(*sys.exc_info())

@@ -2,16 +2,22 @@
 
 import gc
 import os
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cache
 from typing import TYPE_CHECKING
 
 from pinfold.core.errors import BadInput
 from pinfold.core.files import write_atomically
+from pinfold.gate import facts
 from pinfold.gate.plan import Plan
+from pinfold.gate.record.bytecode import drop_stale_bytecode
 from pinfold.gate.request import GateRequest, Setting
 from pinfold.gate.result import GateResult, conclude
 from pinfold.gate.summary import closing, opening
 
 if TYPE_CHECKING:
+    from pinfold.gate.launch import Launcher
     from pinfold.gate.warm.client import Warmth
 
 _NO_TESTS = (
@@ -36,18 +42,32 @@ def run_gate(request: GateRequest) -> GateResult:
 def _run(request: GateRequest) -> GateResult:
     if request.base and not request.by_imports:
         raise BadInput("--base goes with --by imports; the record needs no base.", code="usage")
-    plan = Plan(setting := Setting(request))
-    _say(said := opening(plan))
-    keeper = stopped = warmth = None
-    if setting.settings.warm if request.warm is None else request.warm:
-        warmth = _warmth(plan)
-    if plan.needs_pytest:
-        from pinfold.gate.launch import launch
+    setting, keeper, stopped = Setting(request), None, None
+    warm = setting.settings.warm if request.warm is None else request.warm
+    with ExitStack() as stack:
 
-        more = request.more_arguments(plan.seconds_due()) if request.more_arguments else []
-        keeper, stopped = launch(plan, [*more, *setting.arguments.words], warmth)
-    elif junit := setting.arguments.junit or (plan.view and plan.view.junit):
-        write_atomically(os.path.join(setting.folder, os.path.expanduser(junit)), _NO_TESTS)
+        @cache
+        def launcher() -> "Launcher":
+            from pinfold.gate.launch import Launcher
+
+            return stack.enter_context(Launcher(setting))
+
+        def head_start(changed: Iterable[str]) -> None:
+            modules = [facts.subject(one) for one in changed if one.startswith(facts.MODULE)]
+            for path in modules:  # pytest itself may import them
+                drop_stale_bytecode(setting.territory.path(path), changed=True)
+            if modules and not warm:
+                launcher().head_start()
+
+        setting.world.on_change = head_start
+        plan = Plan(setting)
+        _say(said := opening(plan))
+        warmth = _warmth(plan) if warm else None
+        if plan.needs_pytest:
+            more = request.more_arguments(plan.seconds_due()) if request.more_arguments else []
+            keeper, stopped = launcher().run(plan, [*more, *setting.arguments.words], warmth)
+        elif junit := setting.arguments.junit or (plan.view and plan.view.junit):
+            write_atomically(os.path.join(setting.folder, os.path.expanduser(junit)), _NO_TESTS)
     result, error = conclude(plan, keeper, stopped)
     _say(closing(result, said))
     if warmth:

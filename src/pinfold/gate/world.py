@@ -44,6 +44,7 @@ class World:
         """`volatile` adds patterns to the volatile variables. The run itself writes `outputs`."""
         self.workspace, self.territory = workspace, territory
         self.stamps, self.restamped = stamps, False
+        self.on_change: Callable[[Iterable[str]], object] = lambda changed: None
         self.retimed: set[str] = set()  # files whose stamps the tests themselves move
         self.began = time.time_ns()
         self.environ: Mapping[str, str] = dict(os.environ)
@@ -53,7 +54,9 @@ class World:
     def changed(self, values: Mapping[str, str], salt: bytes) -> dict[str, str]:
         """Those of `values` that are different today, with today's."""
         value = self.value
-        return {fact: new for fact, old in values.items() if (new := value(fact, salt)) != old}
+        found = {fact: new for fact, old in values.items() if (new := value(fact, salt)) != old}
+        self.on_change(found)
+        return found
 
     def value(self, fact: str, salt: bytes) -> str:
         """As first seen in this run."""

@@ -4,6 +4,7 @@ An audit hook cannot be removed, so the taps stay for good and do nothing betwee
 """
 
 import builtins
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -91,6 +92,9 @@ class Watchers:
         if type(code) is CodeType and self.tracer.origins.of(code.co_filename)[0] <= GENERATED:
             self.tracer.watch(code)
 
+    def on_heap(self, frame: FrameType, *arguments: object) -> None:
+        gc.unfreeze()  # see `garbage`: frozen objects would not be listed
+
     def on_connect(self, frame: FrameType, *arguments: object) -> None:
         self.tracer.scope.facts.add(facts.CONNECTED)
 
@@ -170,6 +174,7 @@ _AUDITED: dict[str, Callable[..., None]] = {
     **dict.fromkeys(("function.__new__", "object.__setattr__"), Watchers.on_new_code),
     **dict.fromkeys(("socket.connect", "socket.getaddrinfo"), Watchers.on_connect),
     **dict.fromkeys(("socket.gethostbyname", "socket.sendto"), Watchers.on_connect),
+    **dict.fromkeys(("gc.get_objects", "gc.get_referrers"), Watchers.on_heap),
     **dict.fromkeys(("os.exec", "os.posix_spawn"), Watchers.on_os_exec),
     **dict.fromkeys(("os.system", "os.spawn", "os.startfile"), Watchers.on_system),
     **dict.fromkeys(("os.fork", "os.forkpty"), Watchers.on_fork),

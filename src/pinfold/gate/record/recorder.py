@@ -32,6 +32,11 @@ class Recorder:
         hooks.follow_inspect()
         self.watchers.start()
 
+    def set_variables(self, environ: dict[str, str]) -> None:
+        """Take on what the gate has set since it forked us, such as its share of the cores."""
+        os.environ.update(environ | {VARIABLE: self.spool})
+        self.watchers.loading.libraries = Libraries(self.tracer)
+
     def leave_children_alone(self) -> None:
         """For xdist's controller, whose workers record by themselves."""
         os.environ.pop(VARIABLE, None)

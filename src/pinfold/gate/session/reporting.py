@@ -1,6 +1,6 @@
 """The run as a whole: pytest's options, failures, and how it ends."""
 
-import gc
+import sys
 from collections.abc import Generator
 
 import pytest
@@ -8,7 +8,7 @@ from _pytest.assertion.rewrite import AssertionRewritingHook
 
 from pinfold.gate import facts
 from pinfold.gate.messages import failure
-from pinfold.gate.record import hooks
+from pinfold.gate.record import garbage, hooks
 from pinfold.gate.session.link import Link
 from pinfold.gate.session.picking import Picking
 from pinfold.gate.session.running import Running
@@ -54,10 +54,9 @@ class Reporting:
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
         if self.link.collector_paused:
-            # What collection made is here to stay: age it without walking it.
-            gc.freeze()
-            gc.unfreeze()
-            gc.enable()
+            given = self.config.getoption("pythonwarnings", None) or []
+            filters = [*self.config.getini("filterwarnings"), *given, *sys.warnoptions]
+            garbage.resume(strict=any(one.strip().startswith("e") for one in filters))
         try:
             return (yield)
         finally:

@@ -13,7 +13,7 @@ from pinfold.gate.plan import Plan
 from pinfold.gate.warm import protocol
 
 if TYPE_CHECKING:
-    from pinfold.gate.process import Job
+    from pinfold.gate.process import Job, Place
 
 _PATIENCE = 2.0  # seconds to wait for a parent that is still importing
 _IDLE = 1800.0
@@ -50,13 +50,15 @@ class Warmth:
             return "what happens at import has changed"
         return ""
 
-    def fork(self, job: "Job", pipe: int) -> tuple[int, Callable[[], object]] | None:
+    def fork(
+        self, place: "Place", job: "Job", pipe: int
+    ) -> tuple[int, Callable[[], object]] | None:
         """The pid of pytest and a function that waits for it, or None to run cold."""
         why = self._unsafe()
         try:
             if not why:
                 connection = protocol.connect(protocol.address_of(self.project), _PATIENCE)
-                request = protocol.RUN, self._key(), self._banned(), dict(os.environ), job
+                request = protocol.RUN, self._key(), self._banned(), place, job
                 protocol.tell(connection, request, (0, 1, 2, pipe))
                 why, self._offered = protocol.hear(connection)[0]
         except TimeoutError:

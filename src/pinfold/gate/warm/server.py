@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from pinfold.gate.process import Job, be_pytest
+from pinfold.gate.process import Job, Place, be_pytest
 from pinfold.gate.territory import Territory
 from pinfold.gate.warm import protocol
 from pinfold.gate.warm.preload import Preload, Unfit
@@ -132,13 +132,13 @@ class _Server:
         descriptors: list[int],
         key: str,
         banned: set[str],
-        environ: dict[str, str],
+        place: Place,
         job: Job,
     ) -> None:
         stale = (
             "the environment has changed"
             if key != self.start.key
-            else self.preload.outdated(environ)
+            else self.preload.outdated(job.environ)
         )
         if unfit := (banned - self.start.banned) & self.preload.packages:
             stale = f"{min(unfit)} can no longer be preloaded"
@@ -149,14 +149,14 @@ class _Server:
         if stale or not connection.recv(1):
             return
         if not (pid := os.fork()):
-            self._become_pytest(connection, descriptors, environ, job)
+            self._become_pytest(connection, descriptors, place, job)
         self.children[pid] = connection
         self._selector.register(connection, selectors.EVENT_READ, pid)
         self.runs += 1
         protocol.tell(connection, pid)
 
     def _become_pytest(
-        self, connection: socket.socket, descriptors: list[int], environ: dict[str, str], job: Job
+        self, connection: socket.socket, descriptors: list[int], place: Place, job: Job
     ) -> NoReturn:
         try:
             os.setsid()
@@ -176,13 +176,13 @@ class _Server:
             for target, descriptor in enumerate(streams):
                 os.dup2(descriptor, target)
                 os.close(descriptor)
-            if os.isatty(1) and not environ.get("PYTHONUNBUFFERED"):
+            if os.isatty(1) and not job.environ.get("PYTHONUNBUFFERED"):
                 sys.stdout.reconfigure(line_buffering=True)  # type: ignore[union-attr]
             os.environ.clear()
-            os.environ.update(environ)
+            os.environ.update(job.environ)
             if numpy_random := sys.modules.get("numpy.random"):
                 numpy_random.seed()  # `random` does this by itself after a fork
-            be_pytest(job, pipe, self.preload.footprint)
+            be_pytest(place, lambda: job, pipe, self.preload.footprint)
         finally:
             os._exit(1)
 
