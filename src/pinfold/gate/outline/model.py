@@ -34,6 +34,7 @@ class Store(_Part):
     rebinds: bool = False  # the target is replaced, not changed in place
     method: str = ""  # the call that is taken for a store, if it is no container's own
     feeds: list[str] | None = None  # see `slices`; None where the function's own `feeds` apply
+    parameter: str = ""  # its name, for PARAMETER
 
 
 class Code(_Part):
@@ -57,6 +58,7 @@ class Function(_Part):
     # What it calls or names on the way to its stores. None means all of `code`.
     feeds: list[str] | None = None
     checks: list[str] = []  # the attributes of `self` that its conditions look at
+    yields: bool = False
 
 
 class Statement(_Part):

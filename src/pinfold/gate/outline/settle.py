@@ -103,6 +103,7 @@ class Names:
         )
         outer = self.outer or Names(self.scan)
         function = Function(self.code(), outer.every(map(place_of, callees)))
+        function.yields = self.scan.yields
         if self.receiver:
             own = (one for one in self._tested() if one[:1] == (self.receiver,))
             function.checks = sorted({name for one in own for name in one[1:2]})
@@ -140,6 +141,7 @@ class Names:
                         guarded &= write.key in self.scan.keys
                     rebinds = write.rebinds and (into == GLOBAL or place[-1] == target)
                     store = Store(into, target, guarded, False, rebinds, write.method)
+                    store.parameter = place[0] if into == PARAMETER else ""
                     if self.node and guarded and into in (INSTANCE, PARAMETER):
                         store.feeds = self._slices.feeds(write.place, write.values)
                     elif into not in (INSTANCE, PARAMETER):

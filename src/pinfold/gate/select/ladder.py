@@ -74,8 +74,8 @@ class Ladder:
                 self.functions[piece] = cause
                 self.memory.leaks(path, was.code if was else None, now.code, cause)
                 known = was.code.stores if was else now.code.stores
-                if any(one.into == model.PARAMETER and one not in known for one in now.code.stores):
-                    self.memory.leaks_through_arguments(piece, cause)
+                if given := {one.parameter for one in now.code.stores if one not in known} - {""}:
+                    self.memory.leaks_through_arguments(piece, given, cause)
                 fresh = set(now.code.imports) - set(was.code.imports if was else ())
                 unknown = self._closure(self.after, path, fresh) - self.before.names.keys()
                 self._import_effects(self.after, unknown, path, cause)

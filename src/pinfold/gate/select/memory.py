@@ -8,7 +8,7 @@ something behind.
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache
+from functools import cached_property
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
@@ -20,7 +20,7 @@ from pinfold.gate.select.program import Piece, functions_among, location_of
 from pinfold.gate.select.reach import Cause, Condition
 from pinfold.gate.select.spread import STATE, Spread
 
-_CACHING = re.compile("[Cc]ache|[Mm]emo|[Ll]azy|once|reify|[Ss]ingleton").search
+_CACHING = re.compile("[Cc]ache|[Mm]emo|[Ll]azy|once|reify|[Ss]ingleton|defaultdict").search
 
 
 def _caches(chain: str) -> bool:
@@ -43,7 +43,11 @@ class Memory:
         self._reached: set[str] = set()
         self._held: list[str] = []
         self._calls = Calls(self.program, behind)
-        self._mentions_caches = cache(lambda path: _CACHING(self.program.outline(path).vocabulary))
+
+    @cached_property
+    def _with_caches(self) -> list[str]:
+        program = self.program
+        return [path for path in program.names if _CACHING(program.outline(path).vocabulary)]
 
     def follow(self, used: set[str], sources: dict[Piece, Cause]) -> None:
         """`used` joins the footprints of the spoiled tests; `sources` are its spoiled functions."""
@@ -91,16 +95,27 @@ class Memory:
             else:
                 outermost = str(piece.key).partition(".")[0]
                 self.spread.taint((location_of(piece.path), outermost), cause, STATE)
-        mentions_caches = self._mentions_caches(piece.path)
-        for user, chain in program.index(piece.path).get(name, ()) if mentions_caches else ():
-            code = program.code(user)  # `lookup = lru_cache(_lookup)`
-            if not any(map(_caches, code.calls)) or chain in code.calls:
-                continue
-            if isinstance(user.key, int):
-                for bound in program.statement(user).binds:
-                    self.spread.taint((location_of(user.path), bound), cause, STATE)
-            elif not chain and name in code.attributes:
-                self.spread.hit_function(user, cause, at_import=False)
+        self._handed_over(piece, function, cause)
+
+    def _handed_over(self, piece: Piece, function: Function, cause: Cause) -> None:
+        """`lookup = lru_cache(_lookup)` keeps results, and so does `stream = generator()`."""
+        program, name = self.program, piece.name
+        for path in program.names if function.yields else self._with_caches:
+            uses = program.index(path).get(name, ()) if name in program.vocabulary(path) else ()
+            for user, chain in uses:
+                code, ends = program.code(user), program.resolve(path, chain)[0] if chain else ()
+                if path != piece.path and all(program.paths.get(e[1]) != piece.path for e in ends):
+                    continue
+                wraps = any(map(_caches, code.calls))
+                if isinstance(user.key, str):
+                    if wraps and not chain and name in code.attributes:
+                        self.spread.hit_function(user, cause, at_import=False)
+                    continue
+                ran = piece.fact in self.reach.imports.get(path, ())  # else a lambda calls it
+                called = chain in code.calls
+                if (wraps and not (called and ran)) or (called and function.yields):
+                    for bound in program.statement(user).binds:
+                        self.spread.taint((location_of(path), bound), cause, STATE)
 
     def _stored(
         self, calls: Calls, piece: Piece, function: Function, store: Store, cause: Cause
@@ -108,7 +123,10 @@ class Memory:
         code = function.code
         if store.method and calls.is_absent(store.method):
             return
-        if store.into == model.INSTANCE:
+        if store.into == model.INSTANCE and piece.name in ("__getattr__", "__missing__"):
+            # Python makes the check, so whoever finds the value there runs nothing.
+            self.spread.taint((location_of(piece.path), piece.owner), cause, STATE)
+        elif store.into == model.INSTANCE:
             # Whoever finds the value there runs the same check as the test that did not.
             kept = {one.target for one in code.stores if one.into == model.INSTANCE}
             nearby = (piece, *calls.callers(piece))
@@ -216,9 +234,14 @@ class Memory:
                         self._leave_behind(piece.path, function.code, store, cause)
                 queue += set(callees(program, piece.path, function.code.calls)).difference(queue)
 
-    def leaks_through_arguments(self, piece: Piece, cause: Cause) -> None:
-        """The function now changes what it is given: taint the containers that may be given."""
+    def leaks_through_arguments(self, piece: Piece, names: set[str], cause: Cause) -> None:
+        """The function now changes these parameters: taint the containers that may be given,
+        and the wide fixtures of those names."""
         program, cause = self.program, cause._replace(leak=True)
+        for fact in (one for one in self._behind if one.startswith(facts.HELD)):
+            node, name = facts.subject(fact).partition("::")[0], fact.rpartition(":")[2]
+            if name in names and (not node.endswith(".py") or piece.path.endswith(node)):
+                self.spread.hit(fact, cause.then(f"the fixture {name}"), at_import=False)
         for _, user, _ in program.naming([piece.name, word(piece.name)]):
             for symbol in containers(program, user.path, program.code(user).escapes):
                 self.spread.taint(
