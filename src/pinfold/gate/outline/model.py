@@ -59,6 +59,8 @@ class Function(_Part):
     feeds: list[str] | None = None
     checks: list[str] = []  # the attributes of `self` that its conditions look at
     yields: bool = False
+    offers: list[str] = []  # globals that it checks and also hands on: `if not TABLE: fill(TABLE)`
+    alters: list[str] = []  # chains whose results it stores into: `settings().debug = True`
 
 
 class Statement(_Part):

@@ -62,6 +62,8 @@ class Scan:
         self.imported: dict[str, list[str]] = {}
         self.imports: set[str] = set()
         self.aliases: dict[str, list[Chain]] = {}
+        self.results: dict[str, list[Chain]] = {}  # by local, the calls that it was assigned
+        self.altered: set[str] = set()  # keys of `results` that are stored into
         self.writes: list[Write] = []
         self.steps: list[tuple[ast.AST, bool]] = []
         self.measured: set[Chain] = set()  # compared with a value, rather than checked for one
@@ -136,7 +138,7 @@ class Scan:
         if name not in LOOKERS:
             self._escape(given)
         if type(node.func) is ast.Attribute and name not in READERS:
-            if name in MUTATORS or name.startswith(STORING):
+            if name in MUTATORS or name.startswith(STORING) or (name == "write" and given[1:]):
                 self._write(node.func.value, given, method=name)
             self._escape([node.func.value])
             if name == "setdefault":
@@ -175,10 +177,19 @@ class Scan:
             method in REMOVERS or not (values or method),
             "" if method in MUTATORS else method,
         )
+        if not method and (type(target) is not ast.Name or not rebinds):
+            self._alter(target)
         if (place := place_of(target))[0] and (self._conditional or not method):
             self.writes.append(
                 Write(place, rebinds, values, self._conditional > 0, removes, key, method)
             )
+
+    def _alter(self, target: ast.expr) -> None:
+        while isinstance(target, ast.Attribute | ast.Subscript):
+            target = target.value
+        self.altered.add(place_of(target)[0])
+        if type(target) is ast.Call:
+            self.results.setdefault("", []).append(place_of(target.func))
 
     def _escape(self, values: Iterable[ast.expr | None]) -> None:
         self.escapes.update(place for value in values for place in places_in(value))
@@ -197,6 +208,8 @@ class Scan:
             elif type(target) is ast.Name:
                 within = not isinstance(node, ast.Assign | ast.AnnAssign) or len(targets) > 1
                 self.aliases.setdefault(target.id, []).extend(places_in(value, within=within))
+                if type(value) is ast.Call:
+                    self.results.setdefault(target.id, []).append(place_of(value.func))
                 if type(node) is ast.AugAssign:
                     self.values.add((target.id,))
                 if target.id in self.declared:

@@ -103,7 +103,12 @@ class Names:
         )
         outer = self.outer or Names(self.scan)
         function = Function(self.code(), outer.every(map(place_of, callees)))
-        function.yields = self.scan.yields
+        scan = self.scan
+        function.yields = scan.yields
+        function.offers = self.every(scan.tested & scan.escapes)
+        function.alters = self.every(
+            one for name in scan.altered for one in scan.results.get(name, ())
+        )
         if self.receiver:
             own = (one for one in self._tested() if one[:1] == (self.receiver,))
             function.checks = sorted({name for one in own for name in one[1:2]})

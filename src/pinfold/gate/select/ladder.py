@@ -73,6 +73,8 @@ class Ladder:
             if now:
                 self.functions[piece] = cause
                 self.memory.leaks(path, was.code if was else None, now.code, cause)
+                if was:
+                    self.memory.leaks_into_objects(piece, was, now, cause)
                 known = was.code.stores if was else now.code.stores
                 if given := {one.parameter for one in now.code.stores if one not in known} - {""}:
                     self.memory.leaks_through_arguments(piece, given, cause)

@@ -87,7 +87,7 @@ class Memory:
             program.kind(one) == model.TYPE
             for one in program.targets(piece.path, function.decorators)
         )
-        if descriptor or any(map(_caches, function.decorators)):
+        if descriptor or self._is_cached(piece.path, function):
             if owner and (descriptor or any("property" in one for one in function.decorators)):
                 self._on_instance(calls, piece, classes.users_of(program, name), cause)
             elif owner:
@@ -96,6 +96,23 @@ class Memory:
                 outermost = str(piece.key).partition(".")[0]
                 self.spread.taint((location_of(piece.path), outermost), cause, STATE)
         self._handed_over(piece, function, cause)
+
+    def _is_cached(self, path: str, function: Function) -> bool:
+        """The decorator may have another name: `keep = lru_cache(maxsize=8)`."""
+        program, names = self.program, list(function.decorators)
+        for target in program.targets(path, function.decorators):
+            names.append(target.name)
+            if program.kind(target) == model.MUTABLE and not target.rest:
+                statements = program.body(program.paths[target.location]).statements
+                names += (
+                    c for one in statements if target.name in one.binds for c in one.code.calls
+                )
+        return any(map(_caches, names))
+
+    def _taint_containers(self, path: str, chains: Iterable[str], cause: Cause) -> None:
+        for symbol in containers(self.program, path, chains):
+            label = f"{self.program.paths[symbol[0]]}: {symbol[1]}"
+            self.spread.taint(symbol, cause.then(label), STATE)
 
     def _handed_over(self, piece: Piece, function: Function, cause: Cause) -> None:
         """`lookup = lru_cache(_lookup)` keeps results, and so does `stream = generator()`."""
@@ -136,6 +153,8 @@ class Memory:
         elif store.into == model.PARAMETER:
             if store.guarded:  # a cache that is handed in; whoever uses it runs this check too
                 self.spread.hit_function(piece, cause, at_import=False)
+            for caller in calls.callers(piece):
+                self._taint_containers(caller.path, calls.functions[caller].offers, cause)
         elif store.into == model.CLOSURE:
             self._in_closure(calls, piece, cause)
         else:
@@ -209,15 +228,14 @@ class Memory:
                     effects.add_store(self.program, one.path, function.code, store)
             if effects.globals or effects.attributes:
                 yield one.fact
-            elif any(map(_caches, function.decorators)) and not one.owner:
+            elif self._is_cached(one.path, function) and not one.owner:
                 yield from (user.fact for user in calls.naming(one.name))
 
     def leaks(self, path: str, before: Code | None, after: Code, cause: Cause) -> None:
         """A function is new or changed. Taint what it may now leave behind."""
         program, cause = self.program, cause._replace(leak=True)
         known = set(before.escapes if before else ())
-        for symbol in containers(program, path, set(after.escapes) - known):
-            self.spread.taint(symbol, cause.then(f"{program.paths[symbol[0]]}: {symbol[1]}"), STATE)
+        self._taint_containers(path, set(after.escapes) - known, cause)
         for code in filter(None, (before, after)):
             for store in code.stores:
                 if store.into in (model.GLOBAL, model.CLASS):
@@ -243,7 +261,36 @@ class Memory:
             if name in names and (not node.endswith(".py") or piece.path.endswith(node)):
                 self.spread.hit(fact, cause.then(f"the fixture {name}"), at_import=False)
         for _, user, _ in program.naming([piece.name, word(piece.name)]):
-            for symbol in containers(program, user.path, program.code(user).escapes):
-                self.spread.taint(
-                    symbol, cause.then(f"{program.paths[symbol[0]]}: {symbol[1]}"), STATE
-                )
+            self._taint_containers(user.path, program.code(user).escapes, cause)
+
+    def leaks_into_objects(self, piece: Piece, was: Function, now: Function, cause: Cause) -> None:
+        """The function stores into something else now, in an object that tests may share."""
+        program, cause = self.program, cause._replace(leak=True)
+        for getter in callees(program, piece.path, set(was.alters) ^ set(now.alters)):
+            if (function := program.function(getter)) and getter.name not in CONSTRUCTORS:
+                self._taint_containers(getter.path, function.code.escapes, cause)
+                if self._is_cached(getter.path, function) or any(
+                    one.guarded for one in function.code.stores
+                ):
+                    self.spread.hit_function(getter, cause, at_import=False)
+                    self.spread.taint((location_of(getter.path), str(getter.key)), cause, STATE)
+        old, new = (
+            {one.target for one in side.code.stores if one.into == model.INSTANCE}
+            for side in (was, now)
+        )
+        if old == new or not piece.owner:
+            return
+        made = {one.fact for one in program.methods(piece.path, piece.owner, CONSTRUCTORS)}
+        homes = {path for path, ran in self.reach.imports.items() if not made.isdisjoint(ran)}
+        for _, user, chain in program.naming([piece.owner]):
+            if isinstance(user.key, int) and chain in program.code(user).calls:
+                homes.add(user.path)
+        held = (one for one in self._behind if one.startswith(facts.HELD))
+        holders = self.reach.reaching(homes).union(
+            one for one in held if not made.isdisjoint(self._behind[one])
+        )
+        readers = frozenset(
+            one.fact for name in old ^ new for one in classes.users_of(program, name)
+        )
+        if holders and readers:
+            self.reach.conditions.append(Condition(readers, holders, frozenset(), cause, False))
