@@ -124,3 +124,15 @@ def test_commits_are_replayed_each_from_its_parent(run, project):
         ("raise the rate", ["rate"]),
         ("drop notes", []),
     ]
+
+
+def test_truth_comes_from_plain_pytest(project):
+    """The test is lenient under the gate, so only a run without the gate can see it break."""
+    test = """
+        import sys, shop
+        def test_rate():
+            assert shop.RATE == 1 or "pinfold.gate.session" in sys.modules
+    """
+    project.write({"shop.py": "RATE = 1\n", "test_shop.py": test})
+    envelope = project.json("audit", "--changes", "1", "--kinds", "constant")
+    assert envelope["data"]["trials"][0]["missed"] == ["test_shop::test_rate"]

@@ -9,6 +9,7 @@ from functools import partial
 
 from pinfold.core.errors import BadInput, suggest
 from pinfold.core.git import Workspace
+from pinfold.core.settings import find_settings
 from pinfold.gate.audit.replay import History
 from pinfold.gate.audit.report import Report, describe
 from pinfold.gate.audit.scratch import Scratch
@@ -16,6 +17,10 @@ from pinfold.gate.audit.seeding import LADDER, Seeder
 from pinfold.gate.audit.trial import GATE, Bench, OutOfTime, Trial
 from pinfold.gate.imports import SuiteLayout
 from pinfold.gate.imports.tree import list_files
+from pinfold.gate.request import SETTINGS_FILES
+
+# pytest would refuse these.
+_GATE_OPTIONS = ("--all", "--by", "--base", "--add", "--shard", "--cold", "--workers", "--dry-run")
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ def audit(start: str, plan: Plan, say: Callable[[str], None]) -> Report:
             timeout=plan.timeout,
             deadline=deadline,
             gate=plan.gate,
+            plain=_plain_pytest_will_do(workspace, cwd, plan),
         )
         stack.enter_context(closing(bench))
         try:
@@ -80,6 +86,17 @@ def audit(start: str, plan: Plan, say: Callable[[str], None]) -> Report:
             report.stopped = "interrupted"
     report.conclude(bench.flaky)
     return report
+
+
+def _plain_pytest_will_do(workspace: Workspace, cwd: str, plan: Plan) -> bool:
+    """Whether pytest, given the same arguments in the same folder, runs the gate's suite."""
+    folder = os.path.normpath(os.path.join(workspace.root, cwd))
+    settings = find_settings(folder)[1]
+    own = settings.get("gate")
+    marked = isinstance(own, dict) and "marker_expression" in own
+    at_home = folder == workspace.root or not set(os.listdir(folder)).isdisjoint(SETTINGS_FILES)
+    for_gate = any(word.partition("=")[0] in _GATE_OPTIONS for word in plan.arguments)
+    return plan.gate == GATE and at_home and not (settings.get("tiers") or marked or for_gate)
 
 
 def _seeded(

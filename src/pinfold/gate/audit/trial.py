@@ -12,6 +12,7 @@ from pinfold.gate.audit.runs import SESSION, Run, end_leftovers
 from pinfold.gate.audit.scratch import Scratch
 
 GATE = (sys.executable, "-P", "-m", "pinfold", "gate")
+PYTEST = (sys.executable, "-P", "-m", "pytest")
 HANG = "(the suite hangs)"  # stands in `missed` for a test that never ends
 
 Application = Callable[[], AbstractContextManager[None]]
@@ -54,7 +55,10 @@ class Bench:
         timeout: float | None = None,
         deadline: float = float("inf"),
         gate: Sequence[str] = GATE,
+        plain: bool = False,
     ) -> None:
+        """With `plain` the full suite is pytest's own run, which owes nothing to the recorder."""
+        self._plain = plain
         self._scratch, self._cwd, self._gate = scratch, cwd, gate
         # A broken import must not hide the other failures, and tracebacks only cost time.
         self._arguments = ["--tb=line", "--continue-on-collection-errors"]
@@ -99,7 +103,7 @@ class Bench:
             gate_seconds=gate.seconds,
         )
         # A gate that ran everything was the full run, and one that hangs is not green.
-        whole = gate.ran >= self.baseline.ran and SESSION not in known
+        whole = not self._plain and gate.ran >= self.baseline.ran and SESSION not in known
         full = gate if whole or gate.hung else self._full(apply)
         green = not gate.failed - known
         if full.hung and not gate.hung and green:
@@ -141,18 +145,27 @@ class Bench:
         return suspects
 
     def _full(self, apply: Application, patience: int = 1) -> Run:
-        # Through the gate, which knows what the project keeps out, such as live models.
         with apply():
+            if self._plain:
+                return self._run([], self._timeout * patience, program=PYTEST)
+            # Through the gate, which knows what the project keeps out, such as live models.
             return self._run(["--all"], self._timeout * patience)
 
-    def _run(self, options: Sequence[str], timeout: float | None, *, record: bool = False) -> Run:
+    def _run(
+        self,
+        options: Sequence[str],
+        timeout: float | None,
+        *,
+        record: bool = False,
+        program: Sequence[str] = (),
+    ) -> Run:
         left = self._deadline - time.monotonic()
         if left <= 0:
             raise OutOfTime
         report = self._scratch.aside / "report.xml"
         report.unlink(missing_ok=True)
         env = {"PINFOLD_STORE": str(self._store)} | ({} if record else {"PINFOLD_NO_RECORD": "1"})
-        command = [*self._gate, *options, *self._arguments, f"--junitxml={report}"]
+        command = [*(program or self._gate), *options, *self._arguments, f"--junitxml={report}"]
         limit = min(timeout or left, left)
         done = self._scratch.run(command, cwd=self._cwd, env=env, timeout=limit)
         if done.timed_out and limit != timeout:
