@@ -3,6 +3,8 @@
 Names load at first use, because a gate with nothing to run must import next to nothing.
 """
 
+from pinfold.core.lazy import lazy_names
+
 TYPE_CHECKING = False  # spares the import of `typing`
 if TYPE_CHECKING:
     from pinfold.gate.audit import Change, Scratch, Seeder, mutations
@@ -42,6 +44,7 @@ __all__ = [
     "watch_tree",
 ]
 
+
 _HOMES = {
     "request": ("GateRequest",),
     "result": ("GateResult",),
@@ -54,11 +57,5 @@ _HOMES = {
     "imports": ("Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"),
 }
 
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__, _HOMES)

@@ -1,7 +1,8 @@
 """Pin what the code does today, as text."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pinfold.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from pinfold.golden.check import Golden, GoldenMismatch
@@ -10,18 +11,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Golden", "GoldenMismatch", "populated", "serializer_probe", "sparse"]
 
-_MODULES = {
-    "Golden": "check",
-    "GoldenMismatch": "check",
-    "populated": "records",
-    "serializer_probe": "probe",
-    "sparse": "records",
+
+_HOMES = {
+    "check": ("Golden", "GoldenMismatch"),
+    "records": ("populated", "sparse"),
+    "probe": ("serializer_probe",),
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        # At first use: the fixture needs no record builder, and `pinfold review` no pytest.
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    __getattr__ = lazy_names(__name__, _HOMES)

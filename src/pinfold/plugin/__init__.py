@@ -2,10 +2,12 @@
 
 Each module here holds one part's options, markers and fixtures, and imports that part only at
 first use. A fixture is declared as `pinfold_<name>`, and answers to `<name>` too unless the
-project or another plugin has taken that.
+project or another plugin has taken that. Likewise, a module's `OPTIONS` are declared only where
+their names are free.
 """
 
 import os
+from collections.abc import Generator
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -22,6 +24,29 @@ _PARTS = [
 def pytest_addhooks(pluginmanager: pytest.PytestPluginManager) -> None:
     for part in _PARTS:
         pluginmanager.register(part)
+
+
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    if pluginmanager._conftest_plugins:  # loaded by a conftest, too late for the hook below
+        _declare_free_options(parser)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None]:
+    # As late as can be: a plugin or conftest that declared the same option after us would crash.
+    try:
+        return (yield)
+    finally:
+        _declare_free_options(parser)
+
+
+def _declare_free_options(parser: pytest.Parser) -> None:
+    groups = [parser._anonymous, *parser._groups]
+    taken = {name for group in groups for option in group.options for name in option.names()}
+    for part in _PARTS:
+        for name, attributes in getattr(part, "OPTIONS", {}).items():
+            if name not in taken:
+                parser.getgroup("pinfold").addoption(name, **attributes)
 
 
 @pytest.hookimpl(trylast=True)

@@ -1,4 +1,7 @@
-"""Fixtures for the MCP contracts, and the list of scenarios that an adapter could not express."""
+"""Fixtures for the MCP contracts, and the list of scenarios that an adapter could not express.
+
+PYTEST_DONT_REWRITE
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack

@@ -1,4 +1,7 @@
-"""Shows the scores of evals in passing tests, whose output pytest would otherwise hide."""
+"""Shows the scores of evals in passing tests, whose output pytest would otherwise hide.
+
+PYTEST_DONT_REWRITE
+"""
 
 import re
 from typing import Any

@@ -1,4 +1,7 @@
-"""Collects `.feature` files, but only in a project that has `[tool.pinfold.features]`."""
+"""Collects `.feature` files, but only in a project that has `[tool.pinfold.features]`.
+
+PYTEST_DONT_REWRITE
+"""
 
 from pathlib import Path
 

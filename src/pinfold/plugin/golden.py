@@ -7,32 +7,13 @@ import pytest
 if TYPE_CHECKING:
     from pinfold.golden import Golden
 
-_OPTION = "--golden-update"
-
-
-def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    if pluginmanager._conftest_plugins:  # loaded by a conftest, too late for the hook below
-        _declare(parser)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Any:
-    # As late as can be: a plugin or conftest that declared the same option after us would crash.
-    try:
-        return (yield)
-    finally:
-        _declare(parser)
-
-
-def _declare(parser: pytest.Parser) -> None:
-    groups = [parser._anonymous, *parser._groups]
-    if not any(_OPTION in option.names() for group in groups for option in group.options):
-        parser.getgroup("pinfold").addoption(
-            _OPTION,
-            action="store_true",
-            dest="pinfold_golden_update",
-            help="Write the goldens that differ or are missing.",
-        )
+OPTIONS = {
+    "--golden-update": {
+        "action": "store_true",
+        "dest": "pinfold_golden_update",
+        "help": "Write the goldens that differ or are missing.",
+    }
+}
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pinfold.model import ScriptedModel
     from pinfold.model.hooks import ModelRun
 
-_OPTIONS: dict[str, dict[str, Any]] = {
+OPTIONS: dict[str, dict[str, Any]] = {
     "--model-mode": {
         "dest": "model_mode",
         "choices": ("replay", "record", "live"),
@@ -31,32 +31,10 @@ _FIXTURES = frozenset(
 )
 
 
-def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
-    if pluginmanager._conftest_plugins:  # loaded by a conftest, too late for the hook below
-        _declare(parser)
-
-
-@pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Any:
-    # As late as can be: a plugin or conftest that declared the same option after us would crash.
-    try:
-        return (yield)
-    finally:
-        _declare(parser)
-
-
-def _declare(parser: pytest.Parser) -> None:
-    groups = [parser._anonymous, *parser._groups]
-    taken = {name for group in groups for option in group.options for name in option.names()}
-    for name in _OPTIONS:
-        if name not in taken:
-            parser.getgroup("pinfold").addoption(name, **_OPTIONS[name])
-
-
 def _option(config: pytest.Config, name: str) -> Any:
     """An option of this name that is somebody else's must never switch paid calls on."""
     ours = any(name in option.names() for option in config._parser.getgroup("pinfold").options)
-    return config.getoption(name) if ours else _OPTIONS[name]["default"]
+    return config.getoption(name) if ours else OPTIONS[name]["default"]
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -88,7 +66,7 @@ def _run(config: pytest.Config) -> "ModelRun":
     if run is None:
         from pinfold.model import hooks
 
-        run = hooks.ModelRun(config, *(_option(config, name) for name in _OPTIONS))
+        run = hooks.ModelRun(config, *(_option(config, name) for name in OPTIONS))
         config.pluginmanager.register(run, "pinfold-model")
     return run
 

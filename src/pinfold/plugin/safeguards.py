@@ -1,4 +1,4 @@
-"""The `faults` fixture, and its table in the summary."""
+"""The `faults` fixture, and its table in the summary. PYTEST_DONT_REWRITE"""
 
 from typing import TYPE_CHECKING, Any
 

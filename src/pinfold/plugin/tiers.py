@@ -1,4 +1,4 @@
-"""Keeps tiers apart in a gate run."""
+"""Keeps tiers apart in a gate run. PYTEST_DONT_REWRITE"""
 
 import pytest
 

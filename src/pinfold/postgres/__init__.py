@@ -1,8 +1,8 @@
 """A throwaway PostgreSQL server, and checks of what JSONB does to an application's documents."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from pinfold.core.lazy import lazy_names
 from pinfold.postgres.database import Database
 from pinfold.postgres.sources import Availability, availability
 
@@ -23,19 +23,12 @@ __all__ = [
     "check_containment",
 ]
 
-_MODULES = {
-    "Capture": "capture",
-    "capture_jsonb": "capture",
-    "JsonColumns": "columns",
-    "Samples": "columns",
-    "assert_contains": "containment",
-    "check_containment": "containment",
+
+_HOMES = {
+    "capture": ("Capture", "capture_jsonb"),
+    "columns": ("JsonColumns", "Samples"),
+    "containment": ("assert_contains", "check_containment"),
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name):
-        # At first use: the server needs none of these, and SQLAlchemy may not be installed.
-        if name not in _MODULES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+    __getattr__ = lazy_names(__name__, _HOMES)

@@ -1,7 +1,8 @@
 """Rules that read the tree. Each is a plain function, called from a test, and loads when used."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pinfold.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from pinfold.rules.dependencies import assert_dependencies
@@ -25,21 +26,16 @@ __all__ = [
     "search",
 ]
 
+
 _HOMES = {
-    "Finding": "findings",
-    "assert_dependencies": "dependencies",
-    "assert_generated": "generated",
-    "assert_import_directions": "imports",
-    "assert_no_imports": "imports",
-    "assert_none": "ratchet",
-    "assert_ratchet": "ratchet",
-    "assert_sizes": "sizes",
-    "find_files": "tree",
-    "search": "findings",
+    "findings": ("Finding", "search"),
+    "dependencies": ("assert_dependencies",),
+    "generated": ("assert_generated",),
+    "imports": ("assert_import_directions", "assert_no_imports"),
+    "ratchet": ("assert_none", "assert_ratchet"),
+    "sizes": ("assert_sizes",),
+    "tree": ("find_files",),
 }
 
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__, _HOMES)

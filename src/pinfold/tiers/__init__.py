@@ -3,8 +3,9 @@
 Each name is imported at first use: `pinfold run` and the gate count their milliseconds.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from pinfold.core.lazy import lazy_names
 
 if TYPE_CHECKING:
     from pinfold.tiers._cores import available_cores
@@ -21,21 +22,6 @@ if TYPE_CHECKING:
     from pinfold.tiers._velocity.measure import velocity
     from pinfold.tiers._velocity.views import velocity_html, velocity_text
 
-_HOMES = {
-    "_cores": ("available_cores",),
-    "_gate": ("gate_tiers",),
-    "_gate_call": ("gate_alone",),
-    "_partition": ("Partition",),
-    "_heavy": ("heavy_lock",),
-    "_init.proposal": ("propose",),
-    "_needs": ("require_needs", "unmet_needs"),
-    "_run": ("Options", "run_tiers"),
-    "_settings": ("Tier", "Tiers", "load_tiers"),
-    "_slots": ("Slot", "cpu_slot"),
-    "_summary": ("tiers_table",),
-    "_velocity.measure": ("velocity",),
-    "_velocity.views": ("velocity_html", "velocity_text"),
-}
 
 __all__ = [
     "Options",
@@ -59,10 +45,21 @@ __all__ = [
     "velocity_text",
 ]
 
-if not TYPE_CHECKING:
+_HOMES = {
+    "_cores": ("available_cores",),
+    "_gate": ("gate_tiers",),
+    "_gate_call": ("gate_alone",),
+    "_partition": ("Partition",),
+    "_heavy": ("heavy_lock",),
+    "_init.proposal": ("propose",),
+    "_needs": ("require_needs", "unmet_needs"),
+    "_run": ("Options", "run_tiers"),
+    "_settings": ("Tier", "Tiers", "load_tiers"),
+    "_slots": ("Slot", "cpu_slot"),
+    "_summary": ("tiers_table",),
+    "_velocity.measure": ("velocity",),
+    "_velocity.views": ("velocity_html", "velocity_text"),
+}
 
-    def __getattr__(name):
-        for home, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"{__name__}.{home}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,16 @@
+"""Public names that load at first use."""
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+
+
+def lazy_names(package: str, homes: Mapping[str, Sequence[str]]) -> Callable[[str], object]:
+    """A `__getattr__` for `package`. `homes` maps each of its modules to the names found there."""
+
+    def find(name: str) -> object:
+        for home, names in homes.items():
+            if name in names:
+                return getattr(import_module(f"{package}.{home}"), name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return find
