@@ -1,6 +1,7 @@
 """The variables that point SDKs at the scripted model."""
 
 import os
+import sys
 from collections.abc import Mapping
 from functools import cache
 
@@ -80,6 +81,7 @@ class Redirect:
         """True if this laid a layer over the first, for the caller to `lift`."""
         if not self._layers:
             self._wanted = changes(url)
+            _stop_agents_tracing()
         made = {}
         for name, value in self._wanted.items():
             if (before := os.environ.get(name)) != value:
@@ -105,6 +107,12 @@ class Redirect:
             self.real.clear()
         for layer in self._layers:
             self.real |= {name: before for name, (before, _) in layer.items() if before}
+
+
+def _stop_agents_tracing() -> None:
+    """openai-agents reads its variable once, so after an earlier trace it has to be told."""
+    if stop := getattr(sys.modules.get("agents.tracing"), "set_tracing_disabled", None):
+        stop(True)
 
 
 def _undo(made: Changes) -> Changes:
