@@ -36,9 +36,12 @@ _FORGETFUL = frozenset(
 
 
 class Access:
-    def __init__(self, tracer: Tracer) -> None:
+    def __init__(self, tracer: Tracer, spool: str) -> None:
         self.tracer = tracer
-        self._began = time_ns()
+        try:  # the run's start, in a child too: what a test made before it is no input
+            self._began = lstat(f"{spool}{sep}roots").st_ctime_ns
+        except OSError:
+            self._began = time_ns()
         self._real: dict[str, str] = {}
 
     def opened(self, path: object, mode: object, flags: int, frame: FrameType) -> None:

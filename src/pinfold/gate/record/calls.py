@@ -145,7 +145,8 @@ class _Profiler(Calls):
             return []
         here = threading.current_thread()
         blind = threading.getprofile() != self._start_thread
-        seen = []
+        seen, current = [], sys.getprofile()
+        own = next((one for _, one in self._profilers if one is current), None)
         for entry in self._profilers[:]:
             thread, profiler = entry
             if thread is here:
@@ -153,8 +154,11 @@ class _Profiler(Calls):
                 if sys.getprofile() in (profiler, None):
                     profiler.disable()  # counts the calls that have not returned yet
                     profiler.enable(builtins=False)
-            elif not thread.is_alive():
+            elif own and not thread.is_alive():
                 self._profilers.remove(entry)
+                # Disabling a profiler, or freeing an enabled one, turns off this thread's.
+                profiler.disable()
+                own.enable(builtins=False)
             # In one C call, so that the profiled thread cannot run between the two.
             stats, _ = map(call, (profiler.getstats, profiler.clear))
             seen += [one.code for one in stats]
@@ -187,6 +191,8 @@ class _Profiler(Calls):
 
     def stop(self) -> None:
         threading.setprofile(None)
+        for _, profiler in self._profilers:
+            profiler.disable()
         sys.setprofile(None)
 
 

@@ -37,7 +37,7 @@ class Watchers:
 
     def __init__(self, tracer: Tracer, spool: str) -> None:
         self.tracer = tracer
-        self.access = Access(tracer)
+        self.access = Access(tracer, spool)
         self.loading = Loading(tracer)
         self.children = Children(tracer, spool)
         self.pid = getpid()

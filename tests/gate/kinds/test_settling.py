@@ -1,0 +1,29 @@
+"""What a test does for itself must not make it, or others, run again."""
+
+FILES = {
+    "notes.txt": "Unread.",
+    "test_it.py": """
+        import os, threading
+
+        def test_thread():
+            thread = threading.Thread(target=lambda: None)
+            thread.start()
+            thread.join()
+
+        def test_child_reads_a_temporary_file(tmp_path):
+            (tmp_path / "made").write_text("1")
+            if not (child := os.fork()):
+                os._exit(int((tmp_path / "made").read_text()) - 1)
+            assert os.waitpid(child, 0)[1] == 0
+            (tmp_path / "made").unlink()
+
+        def test_after(): pass
+    """,
+}
+
+
+def test_ended_threads_and_temporary_files_leave_nothing_due(project):
+    assert "3 passed" in project.write(FILES).commit().pinfold("gate").stdout
+    done = project.write({"notes.txt": "Still unread."}).pinfold("gate", "-v")
+    assert done.returncode == 0
+    assert "test session starts" not in done.stdout + done.stderr
