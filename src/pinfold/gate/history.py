@@ -96,7 +96,11 @@ class History:
             return None
         _, self.row, state, self.changed = best
         self.open_before = {path for path, entry in state.files.items() if entry.pending}
-        ledger, self.carry = self._carried(self.row, state, self.changed)
+        try:
+            ledger, self.carry = self._carried(self.row, state, self.changed)
+        except Exception as error:  # a fault of ours costs time, never the verdict
+            self.reason = f"pinfold could not analyse the change ({error!r})"
+            return None
         return ledger
 
     def _is_closer(self, state: State, changed: dict[str, str]) -> bool:
@@ -138,7 +142,12 @@ class History:
             )
             wider = wanting is None and not state.files.keys() <= ours.files.keys()
             if newer or wider or self._is_closer(state, self.changed):
-                other, _ = self._carried(row, state, self.world.changed(state.values, state.salt))
+                changed = self.world.changed(state.values, state.salt)
+                try:
+                    other, _ = self._carried(row, state, changed)
+                except Exception as error:
+                    self.store.troubles.append(f"Could not use another record ({error!r}).")
+                    continue
                 self.ledger.absorb(other, lambda fact: self.world.value(fact, ours.salt))
                 taken += 1
         return taken > 0

@@ -5,7 +5,7 @@ from collections import Counter
 
 from pinfold.gate import facts, messages, records
 from pinfold.gate.imports.tree import folders_above, join
-from pinfold.gate.ledger import Draft, shape_of, to_bytes
+from pinfold.gate.ledger import FAILED_AS_A_WHOLE, Draft, shape_of, to_bytes
 from pinfold.gate.messages import Batch, Collected, Collection, Failure, Ran
 from pinfold.gate.plan import Address, Plan, Tally
 from pinfold.gate.record import tracer
@@ -35,6 +35,8 @@ class Keeper:
         self.seen: dict[str, list[str]] = {}  # the names of the tests in each collected file
         self.imported: dict[str, bool] = {}  # with whether the import failed
         self.broken: set[str] = set()  # modules that used to import, and no longer do
+        self.stray: str | None = None  # a module that came from another checkout
+        self.differing: set[str] = set()  # files of which a worker has another version
         self.running: Address | None = None
         self.collected = self.interrupted = False
         self.exit_code: int | None = None
@@ -57,8 +59,7 @@ class Keeper:
         for kind, first, second in batch.notes:
             self._note(kind, first, second)
         for fact, digest in batch.digests.items():
-            self.values.sighted(fact, self.plan.setting.world.value(fact, self.state.salt))
-            self.values.sighted(fact, digest)
+            self._compare(fact, digest)
         self._share(batch.session)
         for path, found, failed in batch.imports:
             self._imported(path, found, failed)
@@ -85,6 +86,14 @@ class Keeper:
             self.save(final=False)
             self._next_save = time.monotonic() + max(_PAUSE, 20 * (time.monotonic() - began))
 
+    def _compare(self, fact: str, theirs: str) -> None:
+        """With what a worker in another folder saw. Its scratch files are its own business."""
+        world, path = self.plan.setting.world, facts.subject(fact)
+        self.values.sighted(fact, ours := world.value(fact, self.state.salt))
+        self.values.sighted(fact, theirs)
+        if ours != theirs and (fact.startswith(facts.MODULE) or path in world.files):
+            self.differing.add(path)
+
     def _note(self, kind: str, first: str, second: str) -> None:
         if kind == tracer.SIGHTED:
             self.values.sighted(first, second)
@@ -108,6 +117,9 @@ class Keeper:
         self._session |= self.values.admit(found)
 
     def _imported(self, path: str, found: set[str], failed: bool) -> None:
+        if path.startswith(self.plan.orders.foreign):
+            self.stray = self.stray or self.plan.setting.territory.path(path)
+            self.plan.setting.store.writable = False
         found = self.values.admit(found | {facts.MODULE + path}) - {facts.MODULE + path}
         module = self.details.modules[path]
         if facts.READ + path in found and path in self.imported:
@@ -266,7 +278,7 @@ class Keeper:
         ended = self.exit_code in (0, 1, 5) and not self.interrupted
         if self.exit_code not in (0, 5, None) and not (self.failures or self.interrupted):
             for address, test in self._tests.items():  # something failed, and it may be any of them
-                test.outcome, test.why = DUE, ["the last run failed as a whole"]
+                test.outcome, test.why = DUE, [FAILED_AS_A_WHOLE]
                 self.ledger.dirty.add(address[0])
             ended = False
         if self._view and ended:

@@ -20,6 +20,8 @@ from pinfold.gate.records import (
 )
 from pinfold.gate.store import Store
 
+FAILED_AS_A_WHOLE = "the last run failed as a whole"
+
 
 class Draft:
     """Adds footprints to a file's record."""
@@ -156,6 +158,8 @@ class Ledger:
             test = known.get(one.name)
             # A failure on this very tree outweighs an older pass.
             if not test or test.outcome in SETTLED or (test.outcome == FAILED and not test.why):
+                continue
+            if test.why == [FAILED_AS_A_WHOLE]:
                 continue
             if one.outcome in SETTLED and (ours.stale or one.signature == test.signature):
                 draft.give(test, draft.bits(theirs.unpack(theirs.bits(one))))

@@ -23,6 +23,7 @@ class Orders(msgspec.Struct, kw_only=True):
     inifile: str | None = None  # the skips hold only if pytest settles on this file
     marker_expression: str | None = None
     dry_run: bool = False
+    foreign: tuple[str, ...] = ()  # the labels of other checkouts, whose modules end the run
 
 
 class _News(msgspec.Struct, array_like=True, gc=False):

@@ -42,6 +42,7 @@ class Plan:
             dry_run=request.dry_run,
             shard=request.shard,
             force_added=not setting.arguments.selecting,
+            foreign=tuple(setting.installed.roots[one] for one in setting.installed.twins),
         )
         self.newly_added: Names = {}
         self._read_added()

@@ -71,7 +71,11 @@ def conclude(
     if keeper:
         late = keeper.finish()
         _fill(result, plan, keeper)
-        error = _unknown_addition(plan, keeper) or _judge(result, keeper, late, stopped)
+        error = (
+            _other_checkout(keeper)
+            or _unknown_addition(plan, keeper)
+            or _judge(result, keeper, late, stopped)
+        )
     else:
         for tally in plan.skipped.values():
             left_out.add(tally)
@@ -115,10 +119,25 @@ def _fill(result: GateResult, plan: Plan, keeper: "Keeper") -> None:
     edited = sorted(
         {facts.subject(one) for one in keeper.values.unstable if one.startswith(facts.MODULE)}
     )
-    if edited:
+    if edited := [one for one in edited if one not in keeper.differing]:
         result.notes.append(
             f"Edited during the run, so not recorded as passing: {', '.join(edited)}"
         )
+
+
+def _other_checkout(keeper: "Keeper") -> PinfoldError | None:
+    if keeper.differing:
+        names = ", ".join(sorted(keeper.differing))
+        message = f"There is no verdict: a worker has another version of {names}. Copy it there."
+        return BadInput(message, code="worker_differs")
+    if not keeper.stray:
+        return None
+    return BadInput(
+        f"The tests import {keeper.stray}, which belongs to another checkout, so they say nothing "
+        f"about {keeper.plan.setting.root}. Give this checkout a virtual environment of its own, "
+        "or put its sources first on PYTHONPATH.",
+        code="other_checkout",
+    )
 
 
 def _unknown_addition(plan: Plan, keeper: "Keeper") -> PinfoldError | None:

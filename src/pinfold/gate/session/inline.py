@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import pytest
 
-from pinfold.core.errors import PinfoldError
+from pinfold.core.errors import BadInput, PinfoldError
 from pinfold.gate.keeper import Keeper
 from pinfold.gate.plan import Plan
 from pinfold.gate.record.recorder import Recorder
@@ -21,6 +21,8 @@ def inline_link(config: pytest.Config) -> Link:
     except PinfoldError as error:
         raise pytest.UsageError(f"pinfold: {error}") from None
     keeper = Keeper(plan)
+    # Listed before recording starts, or the keeper's call of git would count as the tests' own.
+    _ = plan.setting.world.files
     link = Link(Recorder(plan.setting.territory), plan.orders, keeper.receive)
     config.pluginmanager.register(inline := _Inline(plan, keeper, link))
     config.add_cleanup(inline.abandon)
@@ -49,6 +51,8 @@ class _Inline:
             elif error.code != "no_tests" and not session.config.option.collectonly:
                 session.exitstatus = pytest.ExitCode.TESTS_FAILED
                 lines.append(f"pinfold: {error}")
+        elif isinstance(error, BadInput):
+            lines.append(f"pinfold: {error}")
         if terminal := session.config.pluginmanager.get_plugin("terminalreporter"):
             for line in lines:
                 terminal.write_line(line)

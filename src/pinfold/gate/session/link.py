@@ -17,6 +17,7 @@ class Link:
         self.batch = Batch()
         self.collector_paused = False  # Python's garbage collector, until the tests begin
         self.failed_imports: set[str] = set()
+        self.strayed = False  # a module came from another checkout
         self._shared: set[str] = set()
 
     def name(self, path: object) -> str:
@@ -35,6 +36,7 @@ class Link:
         self.import_failed()
         batch.notes, tracer.notes = tracer.notes, []
         batch.imports, tracer.imports = tracer.imports, []
+        self.strayed |= any(path.startswith(self.orders.foreign) for path, _, _ in batch.imports)
         if len(tracer.session.facts) > len(self._shared):
             batch.session = tracer.session.facts - self._shared
             self._shared |= batch.session

@@ -46,7 +46,8 @@ class Reporting:
         if config.getoption("model_mode", "replay") != "replay":
             link.orders.valid, link.orders.inifile = {}, None
             link.batch.unrecorded = True
-        partial = link.orders.valid or link.orders.skip_files or link.orders.only is not None
+        valid = any(link.orders.valid.values())
+        partial = valid or link.orders.skip_files or link.orders.only is not None
         coverage = getattr(plugins.get_plugin("_cov"), "options", None)
         if coverage and (partial or link.orders.shard or link.orders.dry_run):
             coverage.cov_fail_under = 0  # it is a verdict on the whole suite

@@ -42,6 +42,9 @@ class Running:
         link, tracer = self.link, self.tracer
         link.batch.started = path, name = item.stash[ADDRESS]
         link.flush()
+        if link.strayed:
+            item.session.shouldfail = "pinfold: the code under test is another checkout's"
+            return (yield)
         self._used, self._ended, self._reports = [], [], []
         scope = tracer.enter(running=True)
         try:
