@@ -119,7 +119,7 @@ class Plan:
         stale = self._stale_folders(view) if view else set()
         unfound = any(path not in view.files for path in self.newly_added) if view else False
         self.needs_pytest = bool(not view or self.collect or stale or must_start or unfound)
-        if not self.needs_pytest:
+        if not (self.needs_pytest or self.setting.started):
             return
         for path in self.state.files.keys() - (self.skipped.keys() - orders.standby):
             tests = self.ledger.record(path).tests

@@ -52,7 +52,7 @@ class Setting:
     that the gate judges the same suite from anywhere. With `stay`, pytest has started already."""
 
     def __init__(self, request: GateRequest, *, stay: bool = False) -> None:
-        self.request = request
+        self.request, self.started = request, stay
         self.here = here = os.path.realpath(os.getcwd())
         self.workspace = Workspace(here)
         self.root = self.workspace.root

@@ -1,6 +1,8 @@
 """Under xdist, orders travel in `workerinput` and news in reports, so no disk is shared."""
 
+import os
 from collections.abc import Generator
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,15 +14,30 @@ from pinfold.gate.environment import Installation
 from pinfold.gate.messages import Batch, Orders, decode_batch, encode
 from pinfold.gate.record.recorder import Recorder
 from pinfold.gate.session.link import Link
+from pinfold.gate.territory import Territory
 from pinfold.gate.world import World
 
 _KEY = "pinfold_gate"
+_COPIED = ("pytest", "_pytest")
 
 
 def worker_link() -> Link:
     """Tracing starts before the orders can be read. Nothing is sent until they are."""
-    recorder = Recorder(Installation(Workspace()).territory)
+    territory, here = Installation(Workspace()).territory, Path.cwd()
+    # xdist copies pytest into a remote worker's folder, where it would pass for project code.
+    copied = Path(pytest.__file__).parent.parent == here
+    copies = [one for name in _COPIED if copied for one in (here / name).rglob("*.py")]
+    recorder = Recorder(_WithoutPytest(territory.roots, here) if copied else territory)
+    origins = recorder.tracer.origins
+    for one in copies:
+        origins._files[str(one)] = origins.of(f"/site-packages/{one.relative_to(here).as_posix()}")
     return Link(recorder, Orders(), lambda batch: None)
+
+
+class _WithoutPytest(Territory):
+    def __init__(self, roots: dict[str, str], folder: Path) -> None:
+        super().__init__(roots)
+        self._places[:0] = [(f"{folder / name}{os.sep}", None) for name in _COPIED]
 
 
 class Controller:
