@@ -59,8 +59,7 @@ class Benchmark:
             for tool in tools.values():
                 stack.callback(tool.stop)
             self._record(tools)
-            if "warm" in tools:
-                tools["warm"].select()
+            self._idle(tools)
             workspace = Workspace(tools["full"].checkout.tree)
             paths = self.project.changed.split()
             seeder = Seeder(workspace, seed=self.options.seed, mix=BENCHMARK, paths=paths)
@@ -88,11 +87,23 @@ class Benchmark:
         for name in due:
             records[name] = {"seconds": min(times[name]), "plain": min(times["full"])}
             if name not in ("full", "floor"):
-                idle = [self._green(name, tools[name].select()) for _ in range(5)]
-                records[name] |= {"idle": min(run.seconds for run in idle)}
-                records[name] |= {"idle_ran": len(idle[-1].ran)}
+                self._green(name, tools[name].select())  # lets it settle its record
             tools[name].save()
             print(f"{self.project.name} {name}: {records[name]}", file=sys.stderr)
+        self._save()
+
+    def _idle(self, tools: dict[str, Tool]) -> None:
+        """With nothing to run. Timed in every sitting, so that the ratio is of one."""
+        selectors = {name: tool for name, tool in tools.items() if name not in ("full", "floor")}
+        for tool in selectors.values():
+            tool.restore()
+        for attempt in range(6):  # the first one also starts a warm parent
+            for name, tool in selectors.items():
+                run, record = self._green(name, tool.select()), self.results["records"][name]
+                record["idle"] = min(record["idle"], run.seconds) if attempt > 1 else run.seconds
+                record["idle_ran"] = len(run.ran)
+        for tool in selectors.values():
+            tool.save()
         self._save()
 
     def _green(self, name: str, run: Run) -> Run:

@@ -68,11 +68,14 @@ class Tool:
         for path in self._state:
             _copy(path, self._saved / path.name)
 
-    def meet(self, change: Change, timeout: float) -> Run:
-        """Every tool pays for updating its record, and the update is then thrown away."""
+    def restore(self) -> None:
         for path in self._state:
             _remove(path)
             _copy(self._saved / path.name, path)
+
+    def meet(self, change: Change, timeout: float) -> Run:
+        """Every tool pays for updating its record, and the update is then thrown away."""
+        self.restore()
         with applied(self.checkout.tree, change.files):
             run = self.select(timeout)
         self.checkout.clean()
