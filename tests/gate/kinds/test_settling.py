@@ -27,3 +27,21 @@ def test_ended_threads_and_temporary_files_leave_nothing_due(project):
     done = project.write({"notes.txt": "Still unread."}).pinfold("gate", "-v")
     assert done.returncode == 0
     assert "test session starts" not in done.stdout + done.stderr
+
+
+WARMED = """
+    import functools, pathlib
+    class Lazy:
+        @functools.cached_property
+        def n(self): return int(pathlib.Path("n.txt").read_text())
+    lazy = Lazy()
+    TABLE = {"k": lazy.n}
+"""
+
+
+def test_a_cache_that_an_import_stops_filling_is_still_followed(project):
+    test = "import app\ndef test_n(): assert app.lazy.n == 1\n"
+    project.write({"app.py": WARMED, "n.txt": "1", "test_it.py": test}).commit()
+    assert project.pinfold("gate").returncode == 0
+    assert project.write({"app.py": WARMED.replace("lazy.n", "0")}).pinfold("gate").returncode == 0
+    assert project.write({"n.txt": "2"}).pinfold("gate").returncode == 1

@@ -146,7 +146,7 @@ class _Profiler(Calls):
         here = threading.current_thread()
         blind = threading.getprofile() != self._start_thread
         seen, current = [], sys.getprofile()
-        own = next((one for _, one in self._profilers if one is current), None)
+        own: Any = next((one for _, one in self._profilers if one is current), None)
         for entry in self._profilers[:]:
             thread, profiler = entry
             if thread is here:

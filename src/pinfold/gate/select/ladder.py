@@ -8,7 +8,16 @@ from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Statement
 from pinfold.gate.select.effects import ALL_NAMES, Effects
 from pinfold.gate.select.memory import Memory
-from pinfold.gate.select.program import MODULE, Piece, Program, Target, leaf, location_of, parent
+from pinfold.gate.select.program import (
+    GLOBAL,
+    MODULE,
+    Piece,
+    Program,
+    Target,
+    leaf,
+    location_of,
+    parent,
+)
 from pinfold.gate.select.reach import Cause
 from pinfold.gate.select.spread import Spread
 
@@ -40,10 +49,17 @@ class Ladder:
         for program, statements in ((self.before, gone), (self.after, come)):
             for statement in statements:
                 self.spread.apply(program, path, statement, _cause(path, statement))
+        if self._uses_less(path, [one.code for one in gone], [one.code for one in come]):
+            self.memory.cools(self.spread.reach.imports.get(path, ()), cause)
         if gone or come:
             self._compare_imports(path, gone, come)
             self._compare_exports(path, [*gone, *come])
             self._check_dependents(path)
+
+    def _uses_less(self, path: str, old: list[model.Code], new: list[model.Code]) -> bool:
+        """Does the new code leave out something of the project's that the old code used?"""
+        was, now = ({c for one in side for c in (*one.calls, *one.values)} for side in (old, new))
+        return any(one.kind == GLOBAL for one in self.before.targets(path, was - now))
 
     def add(self, path: str) -> None:
         """A module that no record knows. Somebody may import it, or collect it."""
@@ -70,6 +86,9 @@ class Ladder:
                     if store.into == model.GLOBAL:
                         effects.add_store(self.before, path, was.code, store)
                 self.spread.alter(effects, path, cause)
+                if self._uses_less(path, [was.code], [now.code] if now else []):
+                    for ran in self.spread.reach.imports.values():
+                        self.memory.cools(ran if piece.fact in ran else (), cause)
             if now:
                 self.functions[piece] = cause
                 self.memory.leaks(path, was.code if was else None, now.code, cause)

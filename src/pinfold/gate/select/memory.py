@@ -210,6 +210,8 @@ class Memory:
                 fixtures, self._global_holders(makers)
             )
         holders, unless = self._holders[made], frozenset[str]()
+        if not made and any(keeper.fact in ran for ran in self.reach.imports.values()):
+            holders |= self.reach.reaching([keeper.path])  # an import has an object, maker unseen
         if self._some_test(keeper.fact, made | holders):
             # Its object came from somewhere else, and so may that of any test which made none.
             unless = made or frozenset([facts.HELD])  # no footprint has the bare prefix
@@ -230,6 +232,17 @@ class Memory:
                 yield one.fact
             elif self._is_cached(one.path, function) and not one.owner:
                 yield from (user.fact for user in calls.naming(one.name))
+
+    def cools(self, imported: Iterable[str], cause: Cause) -> None:
+        """An import may no longer fill a cache. Its users never ran what fills it, so they must
+        run again for their footprints to say so."""
+        for piece in functions_among(imported):
+            function = self.program.function(piece)
+            if function and (
+                self._is_cached(piece.path, function)
+                or any(one.guarded for one in function.code.stores)
+            ):
+                self.spread.hit_function(piece, cause, at_import=False)
 
     def leaks(self, path: str, before: Code | None, after: Code, cause: Cause) -> None:
         """A function is new or changed. Taint what it may now leave behind."""
