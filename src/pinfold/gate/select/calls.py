@@ -10,7 +10,7 @@ from pinfold.gate import facts
 from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Function, Store, last
 from pinfold.gate.select.effects import CONSTRUCTORS
-from pinfold.gate.select.program import Piece, Program
+from pinfold.gate.select.program import Piece, Program, location_of
 
 # A call of a method by one of these names says next to nothing about its receiver.
 _COMMON = frozenset(name for kind in (str, list, dict, set) for name in dir(kind)) | {
@@ -63,6 +63,7 @@ class Calls:
         self.defined: dict[str, int] = {}  # how many of the functions have each name
         self.classes: set[str] = set()
         self._naming: dict[str, list[Piece]] = {}
+        self._users: dict[str, dict[str, list[tuple[Piece, bool]]]] = {}
 
     def add(self, ran: set[Piece]) -> None:
         for piece in sorted(ran - self.functions.keys()):
@@ -111,13 +112,15 @@ class Calls:
             yield from (one for one in own if one.owner == piece.owner and name not in _COMMON)
 
     def _mentioning(self, path: str, name: str, kind: int, also: str = "") -> Iterator[Piece]:
-        program = self.program
-        for user in self.naming(name):
+        if name not in self._users:  # resolved once for all the modules that define this name
+            self._users[name] = {}
+            for user in self.naming(name):
+                code = self.functions[user].code
+                for called, chains in ((True, code.calls), (False, code.values)):
+                    for target in self.program.targets(user.path, chains):
+                        if target.name == name:
+                            self._users[name].setdefault(target.location, []).append((user, called))
+        for user, called in self._users[name].get(location_of(path), ()):
             code = self.functions[user].code
-            if also and also not in (*code.methods, *code.attributes):
-                continue
-            chains = code.calls if kind == model.TYPE and not also else (*code.calls, *code.values)
-            for target in program.targets(user.path, chains):
-                if target.name == name and program.paths.get(target.location) == path:
-                    yield user
-                    break
+            if also in (*code.methods, *code.attributes) if also else called or kind != model.TYPE:
+                yield user

@@ -11,6 +11,7 @@ HINT     a function's annotations name something tainted, which only reflection 
 
 from collections.abc import Iterable, Iterator, Set
 from functools import cached_property
+from itertools import product
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
@@ -23,6 +24,7 @@ from pinfold.gate.select.program import (
     Piece,
     Program,
     Symbol,
+    child,
     functions_among,
     leaf,
     location_of,
@@ -127,18 +129,22 @@ class Spread:
 
     def _follow_packages(self, batch: dict[tuple[Symbol, int], Cause]) -> None:
         """Whoever holds a package can walk down to a name, but has to spell it as an attribute."""
-        by_location: dict[str, tuple[set[str], Cause]] = {}
+        by_package: dict[str, tuple[set[str], Cause]] = {}
         for ((location, name), _), cause in batch.items():
-            by_location.setdefault(location, (set(), cause))[0].add(name)
-        for location, (names, cause) in by_location.items():
+            by_package.setdefault(parent(location), (set(), cause))[0].add(name)
+        spelling: dict[str, set[str]] = {}
+        for name, piece, chain in self.program.naming(name for (_, name), _ in batch):
+            spelling.setdefault(name, set()).update([] if chain else [piece.fact])
+        for location, (names, cause) in by_package.items():
             holders: set[str] = set()
-            while location := parent(location):
+            while location:
                 holders.add(f"{facts.ALL_OF}{self.program.paths.get(location)}")
                 holders.update(piece.fact for piece, _ in self._holding(location))
-            users = {piece.fact for _, piece, chain in self.program.naming(names) if not chain}
+                location = parent(location)
+            users = frozenset(fact for name in names for fact in spelling.get(name, ()))
             if holders and users:
                 self.reach.conditions.append(
-                    Condition(frozenset(holders), frozenset(users), frozenset(), cause)
+                    Condition(frozenset(holders), users, frozenset(), cause)
                 )
 
     def _follow_mentions(self, batch: dict[tuple[Symbol, int], Cause]) -> None:
@@ -150,18 +156,23 @@ class Spread:
             for token in spellings if name != ALL_NAMES else (leaf(location),):
                 wanted.setdefault(token, []).append(key)
         for token, piece, chain in program.naming(wanted):
-            passed = program.resolve(piece.path, chain)[1] if chain else set()
-            for key in wanted[token]:
-                symbol = location, name = key[0]
-                if token.startswith("#"):
-                    own = location_of(piece.path) == location
-                    found = token != word(name) or own or self._is_class(symbol)
-                elif name == ALL_NAMES:
-                    found = any(location in (one, f"{one}/{inner}") for one, inner in passed)
-                else:
-                    found = symbol in passed or self._is_lazy_export(passed, name)
-                if found:
-                    self._mentioned(piece, chain, key[1], batch[key])
+            if token.startswith("#"):
+                here = location_of(piece.path)
+                found = [
+                    (symbol, strength)
+                    for symbol, strength in wanted[token]
+                    if token != word(symbol[1]) or symbol[0] == here or self._is_class(symbol)
+                ]
+            elif not chain:
+                continue
+            elif self._is_lazy_export(passed := program.resolve(piece.path, chain)[1], token):
+                found = wanted[token]
+            else:
+                whole = {(one, ALL_NAMES) for at, name in passed for one in (at, child(at, name))}
+                keys = product(passed | whole, (BINDING, STATE, HINT))
+                found = [key for key in keys if key in batch]
+            for key in found:
+                self._mentioned(piece, chain, key[1], batch[key])
 
     def _is_class(self, symbol: Symbol) -> bool:
         """ORMs and forward references name classes by a bare string, from anywhere."""
