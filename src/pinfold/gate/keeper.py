@@ -164,7 +164,7 @@ class Keeper:
                 test.outcome = DUE if test.outcome in SETTLED else test.outcome
             if item.fate == messages.RUN:
                 why = self.plan.import_reasons.get(path) or self.plan.why(path, test)
-                self.selected[path, item.name] = self.plan.full or why or "runs with its neighbours"
+                self.selected[path, item.name] = self.plan.full or why or "depends on the other tests of this run"
                 self._tests[path, item.name] = test
                 test.outcome = DUE if test.outcome in SETTLED else test.outcome
             elif item.fate == messages.LEFT_OUT:

@@ -7,12 +7,18 @@ their names are free.
 """
 
 import os
+import sys
 from collections.abc import Generator
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 import pytest
+
+# pytest would rewrite every module of ours for assertions that we do not use, and would do it at
+# each start wherever it cannot cache bytecode.
+for _finder in sys.meta_path:
+    getattr(_finder, "_must_rewrite", set()).discard("pinfold")
 
 _PARTS = [
     import_module(f"{__name__}.{name[:-3]}")
