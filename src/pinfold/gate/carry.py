@@ -40,6 +40,11 @@ class Carry:
         self.before = Program(dict(self._names), self._old_outline)
         self._new = self._discover()
         self.program = Program(self._names, self._outline)
+        # Modules with strings that they did not have, which may name files.
+        self.naming_more = self._names.keys() - modules.keys()
+        for path in self._edited:
+            fresh = self.program.vocabulary(path) - self.before.vocabulary(path)
+            self.naming_more.update(path for one in fresh if one.startswith("#"))
         self.reach = Reach({path: module.footprint for path, module in modules.items()})
         variables = (fact for fact in self.state.values if fact.startswith(facts.VARIABLE))
         self.spread = Spread(self.program, self.reach, variables)

@@ -120,8 +120,10 @@ class Keeper:
         if path.startswith(self.plan.orders.foreign):
             self.stray = self.stray or self.plan.setting.territory.path(path)
             self.plan.setting.store.writable = False
-        found = self.values.admit(found | {facts.MODULE + path}) - {facts.MODULE + path}
+        self.values.admit({facts.MODULE + path})
         module = self.details.modules[path]
+        known = {fact for fact in found.intersection(module.footprint) if fact[:4] == facts.RAN}
+        found = (self.values.admit(found - known) | known) - {facts.MODULE + path}
         if facts.READ + path in found and path in self.imported:
             return  # a worker found it already loaded, but the controller saw it being imported
         if failed and not module.failed and path in self.plan.orders.unproven:
@@ -164,7 +166,9 @@ class Keeper:
                 test.outcome = DUE if test.outcome in SETTLED else test.outcome
             if item.fate == messages.RUN:
                 why = self.plan.import_reasons.get(path) or self.plan.why(path, test)
-                self.selected[path, item.name] = self.plan.full or why or "depends on the other tests of this run"
+                self.selected[path, item.name] = (
+                    self.plan.full or why or "depends on the other tests of this run"
+                )
                 self._tests[path, item.name] = test
                 test.outcome = DUE if test.outcome in SETTLED else test.outcome
             elif item.fate == messages.LEFT_OUT:

@@ -7,6 +7,7 @@ from pinfold.gate.outline.model import decode_body, word
 from pinfold.gate.plan import Plan
 from pinfold.gate.records import UNSTABLE, Module
 
+_FINDING = (facts.LISTED, facts.PROBED)
 _LINE_NUMBERS = frozenset(("lineno", "f_lineno", "tb_lineno", "co_firstlineno"))
 
 
@@ -24,7 +25,10 @@ class Values:
         self._stand_ins: dict[str, str] = {}
         self._functions: dict[str, dict[str, bool]] = {}
         self._words: set[str] = set()
-        self._linked = 0
+        self._read: set[str] = set()  # the modules whose words those are
+        carry = plan.history.carry
+        self._familiar = set(self.modules) - (carry.naming_more if carry else set())
+        self._relink = any(one.startswith(_FINDING) for one in plan.history.changed)
 
     def sighted(self, fact: str, value: str) -> None:
         """`value` is what a test saw. If we saw another, the file moved in between."""
@@ -45,6 +49,7 @@ class Values:
             self._seen.add(fact)
             if fact.startswith(facts.VALUED):
                 self._valued.add(fact)
+                self._relink |= fact.startswith(_FINDING) and fact not in self.values
             if fact.startswith(facts.MODULE):
                 self._outline(facts.subject(fact))
             elif fact.startswith(facts.RAN):
@@ -56,9 +61,10 @@ class Values:
 
     def _outline(self, path: str) -> None:
         """Made while the source is still as the tests saw it: the next change is compared to it."""
-        outline = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
-        self.modules.setdefault(path, Module())
-        self._words.update(outline.vocabulary.split())
+        if path not in self._familiar:
+            self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+            self.modules.setdefault(path, Module())
+            self._relink = True
 
     def _check_function(self, fact: str) -> None:
         path, qualname = facts.function_of(fact)
@@ -106,9 +112,13 @@ class Values:
 
     def link_unseen(self) -> None:
         """Watch the data files that the code names or comes upon, since C may read them unseen."""
-        if self._linked == (size := len(self._words) + len(self._valued)):
+        if not self._relink:
             return
-        self._linked = size
+        self._relink = False
+        for path in self.modules.keys() - self._read:
+            outline = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+            self._words.update(outline.vocabulary.split())
+        self._read = set(self.modules)
         self._unchecked.update(facts.UNSEEN + one for one in self._named(self.world.files))
 
     def _named(self, paths: Iterable[str]) -> Iterable[str]:

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 from types import CodeType, FrameType, FunctionType, ModuleType
+from weakref import ref
 
 from pinfold.gate import facts
 from pinfold.gate.record.bytecode import drop_stale_bytecode
@@ -18,6 +19,7 @@ class Loading:
         self.tracer = tracer
         self._searched: dict[str, set[object]] = {}
         self.libraries: Libraries | None = None  # in pytest itself, not in its children
+        self._known: dict[str, tuple[ref[ModuleType], str]] = {}
         self._names: set[str] = set()
         self._expected: str | None = None  # the module whose code is about to be executed
 
@@ -94,6 +96,10 @@ class Loading:
 
     def facts_for(self, name: str) -> list[str]:
         module = sys.modules.get(name)
+        if module is None:
+            return []
+        if (known := self._known.get(name)) and known[0]() is module:
+            return [known[1]]
         # Not `getattr`, which would wake a lazy module.
         space = _namespace(module) if isinstance(module, ModuleType) else {}
         file = space.get("__file__")
@@ -103,6 +109,7 @@ class Loading:
         if kind == PROJECT:
             self._names.add(name)
             self.tracer.note(NAMED, path, name)
+            self._known[name] = ref(module), facts.MODULE + path
             return [facts.MODULE + path]
         return [facts.READ + path] if kind == GENERATED and path else []  # an extension module
 

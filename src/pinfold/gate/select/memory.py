@@ -91,7 +91,7 @@ class Memory:
             if owner and (descriptor or any("property" in one for one in function.decorators)):
                 self._on_instance(calls, piece, classes.users_of(program, name), cause)
             elif owner:
-                self.spread.taint_member(piece.path, name, cause, at_import=False)
+                self.spread.taint_member(piece.path, name, cause)
             else:
                 outermost = str(piece.key).partition(".")[0]
                 self.spread.taint((location_of(piece.path), outermost), cause, STATE)
@@ -126,7 +126,7 @@ class Memory:
                 wraps = any(map(_caches, code.calls))
                 if isinstance(user.key, str):
                     if wraps and not chain and name in code.attributes:
-                        self.spread.hit_function(user, cause, at_import=False)
+                        self.spread.hit_function(user, cause)
                     continue
                 ran = piece.fact in self.reach.imports.get(path, ())  # else a lambda calls it
                 called = chain in code.calls
@@ -152,7 +152,7 @@ class Memory:
                 self._on_instance(calls, piece, [piece, *guards], cause)
         elif store.into == model.PARAMETER:
             if store.guarded:  # a cache that is handed in; whoever uses it runs this check too
-                self.spread.hit_function(piece, cause, at_import=False)
+                self.spread.hit_function(piece, cause)
             for caller in calls.callers(piece):
                 self._taint_containers(caller.path, calls.functions[caller].offers, cause)
         elif store.into == model.CLOSURE:
@@ -163,7 +163,7 @@ class Memory:
     def _in_closure(self, calls: Calls, piece: Piece, cause: Cause) -> None:
         enclosing = str(piece.key).partition(".<locals>.")[0]
         if enclosing == piece.key:  # a default argument
-            self.spread.hit_function(piece, cause, at_import=False)
+            self.spread.hit_function(piece, cause)
             return
         inner = (
             one for one in calls.functions if str(one.key).startswith(f"{enclosing}.<locals>.")
@@ -183,7 +183,7 @@ class Memory:
             if self.program.kind(target) == model.TYPE:
                 attributes += target.rest[:1]  # `self.name` reads what `Class.name` holds
         for attribute in attributes:
-            self.spread.taint_member(path, attribute, cause, at_import=False)
+            self.spread.taint_member(path, attribute, cause)
         self.spread.hit_variables(effects, cause)
 
     def _on_instance(
@@ -242,7 +242,7 @@ class Memory:
                 self._is_cached(piece.path, function)
                 or any(one.guarded for one in function.code.stores)
             ):
-                self.spread.hit_function(piece, cause, at_import=False)
+                self.spread.hit_function(piece, cause)
 
     def leaks(self, path: str, before: Code | None, after: Code, cause: Cause) -> None:
         """A function is new or changed. Taint what it may now leave behind."""
@@ -272,7 +272,7 @@ class Memory:
         for fact in (one for one in self._behind if one.startswith(facts.HELD)):
             node, name = facts.subject(fact).partition("::")[0], fact.rpartition(":")[2]
             if name in names and (not node.endswith(".py") or piece.path.endswith(node)):
-                self.spread.hit(fact, cause.then(f"the fixture {name}"), at_import=False)
+                self.spread.hit(fact, cause.then(f"the fixture {name}"))
         for _, user, _ in program.naming([piece.name, word(piece.name)]):
             self._taint_containers(user.path, program.code(user).escapes, cause)
 
@@ -285,7 +285,7 @@ class Memory:
                 if self._is_cached(getter.path, function) or any(
                     one.guarded for one in function.code.stores
                 ):
-                    self.spread.hit_function(getter, cause, at_import=False)
+                    self.spread.hit_function(getter, cause)
                     self.spread.taint((location_of(getter.path), str(getter.key)), cause, STATE)
         old, new = (
             {one.target for one in side.code.stores if one.into == model.INSTANCE}

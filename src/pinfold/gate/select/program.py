@@ -78,6 +78,7 @@ class Program:
         self.outline = cache(load)
         self.body = cache(self._body)
         self.resolve = cache(self._resolve)
+        self._stars = cache(self._find_stars)
         self.index = cache(self._index)
         self.lineage = cache(self._lineage)
         self.vocabulary = cache(lambda path: frozenset(self.outline(path).vocabulary.split()))
@@ -187,11 +188,15 @@ class Program:
             for alias in outline.aliases.get(name, ()):
                 ends = self._resolve(path, alias)[0]
                 found += [one for one in ends if one != Target(GLOBAL, location, name)]
-            for star in self.targets(path, outline.stars if not found else ()):
-                if star.kind == MODULE and self.exports(star.location, name):
-                    found += self._lookup(star.location, name)
+            for star in self._stars(path) if outline.stars and not found else ():
+                if self.exports(star, name):
+                    found += self._lookup(star, name)
         self._found[location, name] = found = found or self._submodules(location, name)
         return found
+
+    def _find_stars(self, path: str) -> list[str]:
+        stars = self.targets(path, self.outline(path).stars)
+        return [one.location for one in stars if one.kind == MODULE]
 
     def exports(self, location: str, name: str) -> bool:
         path = self.paths.get(location)

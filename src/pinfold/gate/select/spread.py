@@ -5,7 +5,7 @@ what it binds and what it alters. A spoiled fact in a module's import taints tha
 statements in turn. Taint comes in three strengths:
 
 BINDING  the name means something else now.
-STATE    the object is the same, but tests may leave something else in it. Imports are unaffected.
+STATE    the object is the same, but something else may have been left in it.
 HINT     a function's annotations name something tainted, which only reflection can notice.
 """
 
@@ -48,6 +48,7 @@ class Spread:
         self.program, self.reach = program, reach
         self._variables = list(variables)
         self._tainted: set[tuple[Symbol, int]] = set()
+        self._leaked: set[tuple[Symbol, int]] = set()
         self._frontier: dict[tuple[Symbol, int], Cause] = {}
         self._dirty: set[tuple[str, int]] = set()
         self._shared: Set[str] = frozenset()
@@ -56,14 +57,18 @@ class Spread:
         self._fresh: dict[str, Cause] = {}  # hits that imports have yet to be checked for
         self._reimported: set[tuple[str, bool]] = set()
 
-    def hit(self, fact: str, cause: Cause, *, at_import: bool = True) -> None:
+    def hit(self, fact: str, cause: Cause) -> None:
         self.reach.hits.setdefault(fact, cause)
-        if at_import:
+        if not cause.leak:  # what a test leaves behind comes too late for imports
             self._fresh.setdefault(fact, cause)
 
     def taint(self, symbol: Symbol, cause: Cause, strength: int = BINDING) -> None:
+        if (symbol, strength) in self._leaked and not cause.leak:  # now imports are concerned too
+            self._leaked.remove((symbol, strength))
+            self._tainted.remove((symbol, strength))
         if (symbol, strength) not in self._tainted and (symbol, BINDING) not in self._tainted:
             self._tainted.add((symbol, strength))
+            self._leaked.update([(symbol, strength)] if cause.leak else [])
             self._frontier[symbol, strength] = cause
 
     def run(self, shared: Set[str]) -> None:
@@ -90,7 +95,7 @@ class Spread:
                 self.taint((importer, name), cause, strength)
         if not path:
             return
-        self.hit(facts.NAME + name, cause, at_import=binding)
+        self.hit(facts.NAME + name, cause)
         if name in (ALL_NAMES, "__getattr__", "__path__"):
             outline = program.outline(path)
             for one in (*outline.defined, *outline.aliases, ALL_NAMES):
@@ -108,7 +113,7 @@ class Spread:
     def _hit_whole_users(self, path: str, strength: int, cause: Cause) -> None:
         if strength == BINDING:
             self._condition(self._prying, path, cause)
-        self.hit(facts.ALL_OF + path, cause, at_import=strength == BINDING)
+        self.hit(facts.ALL_OF + path, cause)
         for piece, chain in self._holding(location_of(path)):
             self._mentioned(piece, chain, strength, cause)
 
@@ -188,7 +193,7 @@ class Spread:
         if strength == HINT and chain and chain not in code.values and chain not in code.imports:
             return
         if isinstance(piece.key, str):
-            self.hit_function(piece, cause, at_import=strength != STATE)
+            self.hit_function(piece, cause)
             return
         statement = self.program.statement(piece)
         only_hints = chain in statement.hints and chain not in (*code.calls, *code.values)
@@ -205,13 +210,13 @@ class Spread:
     def _pass_on(self, path: str, statement: Statement, strength: int, cause: Cause) -> None:
         if strength == STATE and statement.kind == model.DEF:  # a default argument, say
             for qualname in statement.defines:
-                self.hit_function(Piece(path, qualname), cause, at_import=False)
+                self.hit_function(Piece(path, qualname), cause)
             return
         for name in [statement.owner] if statement.owner else statement.binds:
             self.taint((location_of(path), name), cause.then(f"{path}: {name}"), strength)
 
-    def hit_function(self, piece: Piece, cause: Cause, *, at_import: bool = True) -> None:
-        self.hit(piece.fact, cause.then(f"{piece.path}: {piece.key}()"), at_import=at_import)
+    def hit_function(self, piece: Piece, cause: Cause) -> None:
+        self.hit(piece.fact, cause.then(f"{piece.path}: {piece.key}()"))
 
     def affect(self, piece: Piece, cause: Cause) -> None:
         if piece not in self._affected and not self._is_over():
@@ -269,7 +274,7 @@ class Spread:
     def hit_variables(self, effects: Effects, cause: Cause) -> None:
         for fact in self._variables if effects.variables else ():
             if not effects.variables.isdisjoint((word(facts.subject(fact)), ALL_NAMES)):
-                self.hit(fact, cause, at_import=not cause.leak)
+                self.hit(fact, cause)
 
     def _mutate(self, symbol: Symbol, cause: Cause) -> None:
         """An object changes in place, and so does whatever it was entered in when it was made."""
@@ -289,10 +294,9 @@ class Spread:
         statements = enumerate(self.program.body(path).statements)
         return [Piece(path, at) for at, one in statements if name in one.binds and not one.owner]
 
-    def taint_member(
-        self, path: str, name: str, cause: Cause, *, owner: str = "", at_import: bool = True
-    ) -> None:
+    def taint_member(self, path: str, name: str, cause: Cause, *, owner: str = "") -> None:
         """An attribute name matches only for those who also reach the class's module."""
+        at_import = not cause.leak
         if (path, f"{owner}.{name}", at_import) in self._members:
             return
         self._members.add((path, f"{owner}.{name}", at_import))
