@@ -230,7 +230,7 @@ class Carry:
         return {fact: one.cause for one in named for fact in one.facts} | self.reach.hits
 
     def _follow_state(self, fresh: dict[str, Cause]) -> None:
-        used: set[str] = set()
+        used, early = set[str](), set[str]()
         self._footprints = []
         for _, record in self.ledger.records():
             if not fresh.keys().isdisjoint(record.facts):
@@ -238,16 +238,20 @@ class Carry:
                 if spoiled := {bits for _, bits, _ in self._spoiled(record) if bits & mask}:
                     self._footprints.append((record, spoiled))
                     used.update(record.unpack(reduce(or_, spoiled)))
+                    early.update(record.unpack(record.bits()))
         for path in self.reach.touched:
             if not fresh.keys().isdisjoint(footprint := self.reach.imports.get(path, ())):
-                used.update(footprint)
+                early.update(footprint)
+        used |= early
         sources = {fact: fresh[fact] for fact in sorted(used.intersection(fresh))}
         for fact, cause in list(sources.items()):
             for reader in self.details.readers.get(fact, ()) if fact[:4] != facts.RAN else ():
                 sources.setdefault(reader, cause)
                 if reader.startswith(facts.LIBRARY):
                     self.spread.hit(reader, cause.then(f"a cache in {facts.subject(reader)}"))
-        self.memory.follow(used, {piece: sources[piece.fact] for piece in functions_among(sources)})
+        self.memory.follow(
+            used, early, {piece: sources[piece.fact] for piece in functions_among(sources)}
+        )
 
     def _some_spoiled_test(self, has: str, lacks: frozenset[str]) -> bool:
         for record, spoiled in self._footprints if lacks.isdisjoint(self._session) else ():

@@ -49,8 +49,9 @@ class Memory:
         program = self.program
         return [path for path in program.names if _CACHING(program.outline(path).vocabulary)]
 
-    def follow(self, used: set[str], sources: dict[Piece, Cause]) -> None:
-        """`used` joins the footprints of the spoiled tests; `sources` are its spoiled functions."""
+    def follow(self, used: set[str], early: set[str], sources: dict[Piece, Cause]) -> None:
+        """`used` joins the footprints of the spoiled tests, and `early` is the part of it that ran
+        during collection. `sources` are its spoiled functions."""
         if not sources:
             return
         calls = self._calls = Calls(self.program, self._behind)
@@ -61,7 +62,8 @@ class Memory:
         callers = Callers(calls, sources)
 
         def because(piece: Piece, via: Piece) -> Cause:
-            return sources[callers.origin[via]].then(f"state kept by {piece.path}: {piece.key}()")
+            cause = sources[callers.origin[via]].then(f"state kept by {piece.path}: {piece.key}()")
+            return cause._replace(late=piece.fact not in early)
 
         for piece, function in calls.functions.items():
             if piece in callers.through:
@@ -246,7 +248,7 @@ class Memory:
 
     def leaks(self, path: str, before: Code | None, after: Code, cause: Cause) -> None:
         """A function is new or changed. Taint what it may now leave behind."""
-        program, cause = self.program, cause._replace(leak=True)
+        program, cause = self.program, cause._replace(leak=True, late=True)
         known = set(before.escapes if before else ())
         self._taint_containers(path, set(after.escapes) - known, cause)
         for code in filter(None, (before, after)):
@@ -268,7 +270,7 @@ class Memory:
     def leaks_through_arguments(self, piece: Piece, names: set[str], cause: Cause) -> None:
         """The function now changes these parameters: taint the containers that may be given,
         and the wide fixtures of those names."""
-        program, cause = self.program, cause._replace(leak=True)
+        program, cause = self.program, cause._replace(leak=True, late=True)
         for fact in (one for one in self._behind if one.startswith(facts.HELD)):
             node, name = facts.subject(fact).partition("::")[0], fact.rpartition(":")[2]
             if name in names and (not node.endswith(".py") or piece.path.endswith(node)):
@@ -278,7 +280,7 @@ class Memory:
 
     def leaks_into_objects(self, piece: Piece, was: Function, now: Function, cause: Cause) -> None:
         """The function stores into something else now, in an object that tests may share."""
-        program, cause = self.program, cause._replace(leak=True)
+        program, cause = self.program, cause._replace(leak=True, late=True)
         for getter in callees(program, piece.path, set(was.alters) ^ set(now.alters)):
             if (function := program.function(getter)) and getter.name not in CONSTRUCTORS:
                 self._taint_containers(getter.path, function.code.escapes, cause)

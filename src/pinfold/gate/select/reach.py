@@ -13,9 +13,10 @@ class Cause(NamedTuple):
     label: str
     parent: "Cause | None" = None
     leak: bool = False  # the tests affected may fail only after another test has run
+    late: bool = False  # it happens while tests run, too late to matter to an import
 
-    def then(self, label: str, *, leak: bool = False) -> "Cause":
-        return self if label == self.label else Cause(label, self, self.leak or leak)
+    def then(self, label: str) -> "Cause":
+        return self if label == self.label else self._replace(label=label, parent=self)
 
     def chain(self) -> list[str]:
         labels, link = [self.label], self.parent

@@ -48,7 +48,7 @@ class Spread:
         self.program, self.reach = program, reach
         self._variables = list(variables)
         self._tainted: set[tuple[Symbol, int]] = set()
-        self._leaked: set[tuple[Symbol, int]] = set()
+        self._late: set[tuple[Symbol, int]] = set()
         self._frontier: dict[tuple[Symbol, int], Cause] = {}
         self._dirty: set[tuple[str, int]] = set()
         self._shared: Set[str] = frozenset()
@@ -59,16 +59,16 @@ class Spread:
 
     def hit(self, fact: str, cause: Cause) -> None:
         self.reach.hits.setdefault(fact, cause)
-        if not cause.leak:  # what a test leaves behind comes too late for imports
+        if not cause.late:
             self._fresh.setdefault(fact, cause)
 
     def taint(self, symbol: Symbol, cause: Cause, strength: int = BINDING) -> None:
-        if (symbol, strength) in self._leaked and not cause.leak:  # now imports are concerned too
-            self._leaked.remove((symbol, strength))
+        if (symbol, strength) in self._late and not cause.late:  # now imports are concerned too
+            self._late.remove((symbol, strength))
             self._tainted.remove((symbol, strength))
         if (symbol, strength) not in self._tainted and (symbol, BINDING) not in self._tainted:
             self._tainted.add((symbol, strength))
-            self._leaked.update([(symbol, strength)] if cause.leak else [])
+            self._late.update([(symbol, strength)] if cause.late else [])
             self._frontier[symbol, strength] = cause
 
     def run(self, shared: Set[str]) -> None:
@@ -296,7 +296,7 @@ class Spread:
 
     def taint_member(self, path: str, name: str, cause: Cause, *, owner: str = "") -> None:
         """An attribute name matches only for those who also reach the class's module."""
-        at_import = not cause.leak
+        at_import = not cause.late
         if (path, f"{owner}.{name}", at_import) in self._members:
             return
         self._members.add((path, f"{owner}.{name}", at_import))
