@@ -63,7 +63,7 @@ class Memory:
 
         def because(piece: Piece, via: Piece) -> Cause:
             cause = sources[callers.origin[via]].then(f"state kept by {piece.path}: {piece.key}()")
-            return cause._replace(late=piece.fact not in early)
+            return cause._replace(late=cause.late or piece.fact not in early)
 
         for piece, function in calls.functions.items():
             if piece in callers.through:
