@@ -84,13 +84,13 @@ def test_warm_runs_give_the_cold_verdict_with_fresh_state(warm):
 def test_parent_is_replaced_when_what_it_imported_has_changed(warm):
     warm.gate()
     [first] = warm.parents()
-    warm.library.write_text(LIBRARY.replace("plain", "newer"))
-    warm.edit("newer")
+    warm.library.write_text(LIBRARY.replace("plain", "newest"))
+    warm.edit("newest")
     preloaded, done = warm.gate()
     assert (preloaded, done.returncode) == (False, 0)
     assert "library.py has changed" in done.stdout
     assert warm.parents()[0]["pid"] != first["pid"]
-    warm.edit("newer")
+    warm.edit("newest")
     assert warm.gate()[0]
 
 
