@@ -183,3 +183,27 @@ def test_a_fault_in_the_analysis_gives_a_full_run(gate, project):
     assert done.returncode == 0, done.stderr
     assert "could not analyse the change (ZeroDivisionError" in done.stdout
     assert "pinfold: 3 passed" in done.stdout
+
+
+@pytest.mark.skipif(pytest.version_tuple < (8, 4), reason="older ones do not look at the end")
+@pytest.mark.parametrize(
+    ("later", "error"),
+    [("gc.collect()", "tests_failed"), ("pass", "failed")],
+    ids=["in another test", "at the end"],
+)
+def test_a_warning_about_an_earlier_tests_file_fails_again(shop_gate, project, later, error):
+    shop_gate.settings("filterwarnings = ['error']")
+    tests = f"""
+        import gc
+
+        def test_leaks():
+            gc.disable()
+            loop = [open(__file__)]
+            loop.append(loop)
+
+        def test_later():
+            {later}
+    """
+    project.write({"tests/test_zz.py": tests})
+    shop_gate(error=error)
+    assert "test_leaks" in shop_gate.ran(error=error)

@@ -1,5 +1,6 @@
 """Turn pytest's news into records, and save them as the run goes."""
 
+import re
 import time
 from collections import Counter
 
@@ -19,6 +20,8 @@ from pinfold.gate.world import digest_of
 
 _CLIENTS = frozenset(facts.IMPORT + one.rstrip(".") for one in NATIVE_CLIENTS)
 _RETRIED = "skipped after a connection attempt"
+# pytest reports an unclosed file, or a thread's error, on whichever test is running by then.
+_LEFT_BY_ANOTHER = re.compile("[Uu]nraisable|UnhandledThreadException|thread exception").search
 _PAUSE = 0.5  # the least time between two saves, in seconds
 
 
@@ -280,9 +283,10 @@ class Keeper:
         """Returns how many tests have become due only now, because an import failed."""
         plan, state = self.plan, self.state
         ended = self.exit_code in (0, 1, 5) and not self.interrupted
-        if self.exit_code not in (0, 5, None) and not (self.failures or self.interrupted):
-            for address, test in self._tests.items():  # something failed, and it may be any of them
-                test.outcome, test.why = DUE, [FAILED_AS_A_WHOLE]
+        if self._blame_is_unclear():
+            for address, test in self._tests.items():
+                if test.outcome != FAILED:
+                    test.outcome, test.why = DUE, [FAILED_AS_A_WHOLE]
                 self.ledger.dirty.add(address[0])
             ended = False
         if self._view and ended:
@@ -302,6 +306,16 @@ class Keeper:
             self.values.link_unseen()
         self.save(final=True)
         return late
+
+    def _blame_is_unclear(self) -> bool:
+        """Has something failed that any of the tests may have caused?"""
+        if any(_LEFT_BY_ANOTHER(one.message) for one in self.failures.values()):
+            return True
+        if self.failures or self.interrupted:
+            return False
+        if self.exit_code is None:  # a crash, but not during a test
+            return self.selected.keys() <= self.outcomes.keys()
+        return self.exit_code not in (0, 5)
 
     def _owe_importers(self) -> int:
         reach = Reach({path: one.footprint for path, one in self.details.modules.items()})

@@ -59,6 +59,9 @@ def run_pytest(
         code = int(pytest.main(["-p", session.__name__, *job.arguments]))
     except KeyboardInterrupt:
         link.batch.interrupted, code = True, 2
+    except BaseException:  # such as a warning that pytest turns into an error as it cleans up
+        code = 1
+        raise
     finally:
         link.close(code)
 
