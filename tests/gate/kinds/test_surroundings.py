@@ -156,3 +156,24 @@ def test_collecting_garbage_by_hand_still_frees_what_an_import_made(shop_gate, p
     """
     project.write({"tests/test_garbage.py": tests})
     assert shop_gate()["passed"] == 4
+
+
+def test_footprints_are_whole_while_finalizers_run(shop_gate, project):
+    many = "".join(f"def f{n}(): return {n}\n" for n in range(200))
+    tests = """
+        import gc, pytest, many
+
+        def busy(phase, details):
+            for n in range(0, 200, 7):
+                sorted([n], key=lambda one: one)
+
+        @pytest.mark.parametrize("turn", range(30))
+        def test_all(turn):
+            gc.callbacks[:] = [busy]
+            gc.set_threshold(50)
+            assert [getattr(many, f"f{n}")() for n in range(200)] == list(range(200))
+    """
+    project.write({"many.py": many, "tests/test_many.py": tests})
+    shop_gate()
+    for n in (3, 77, 150, 199):
+        assert len(project.json("why", f"many.py::f{n}")["data"]["tests"]) == 30

@@ -1,5 +1,6 @@
 """Which code ran? One interface, with a core for Python 3.11 and one for later versions."""
 
+import gc
 import sys
 import threading
 from collections.abc import Callable
@@ -159,8 +160,7 @@ class _Profiler(Calls):
                 # Disabling a profiler, or freeing an enabled one, turns off this thread's.
                 profiler.disable()
                 own.enable(builtins=False)
-            # In one C call, so that the profiled thread cannot run between the two.
-            stats, _ = map(call, (profiler.getstats, profiler.clear))
+            stats = _take_stats(profiler)
             seen += [one.code for one in stats]
             self._link_all(stats)
         return None if blind else seen
@@ -194,6 +194,15 @@ class _Profiler(Calls):
         for _, profiler in self._profilers:
             profiler.disable()
         sys.setprofile(None)
+
+
+def _take_stats(profiler: Any) -> list[Any]:
+    """No Python code may run meanwhile, not even a finalizer: each call that the profiler sees
+    reorders the tree that `getstats` is walking, and entries are then skipped."""
+    resume = gc.enable if gc.isenabled() else gc.disable
+    steps: tuple[Callable[[], Any], ...] = (gc.disable, profiler.getstats, profiler.clear, resume)
+    _, stats, _, _ = map(call, steps)  # one C call, so that no other thread gets a turn
+    return list(stats)
 
 
 def _name(code: CodeType) -> tuple[str, str, int]:
