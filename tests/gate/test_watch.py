@@ -21,7 +21,13 @@ def screen(project, tmp_path):
     project.write({"app.py": "def value():\n    return 'a'\n", "expected.txt": "a"})
     with (tmp_path / "screen").open("w") as file:
         process = subprocess.Popen(
-            ["pinfold", "watch"], cwd=project.root, env=project.env, stdout=file, stderr=file
+            ["pinfold", "watch"],
+            cwd=project.root,
+            env=project.env,
+            stdout=file,
+            stderr=file,
+            # A shell's background job inherits an ignored SIGINT.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def read(waits):
@@ -34,7 +40,10 @@ def screen(project, tmp_path):
 
     yield read
     process.send_signal(signal.SIGINT)
-    assert process.wait(60) == 130
+    try:
+        assert process.wait(60) == 130
+    finally:
+        process.kill()
 
 
 def test_each_save_runs_the_gate_once(project, screen):
