@@ -32,6 +32,12 @@ LATE_FIXTURE = "late:"  # a fixture was requested by name while the test ran
 
 VALUED = (MODULE, READ, LISTED, PROBED, UNSEEN, CONFIG, VARIABLE, ENVIRON, PROGRAM, TREE)
 
+# In pytest's order of precedence.
+SETTINGS_FILES = (
+    *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
+    *("pyproject.toml", "tox.ini", "setup.cfg"),
+)
+
 # What tools leave in a work tree. No test is taken to depend on these.
 LITTER = frozenset(
     (

@@ -5,13 +5,13 @@ import time
 from collections import Counter
 
 from pinfold.gate import facts, messages, records
+from pinfold.gate.facts import SETTINGS_FILES
 from pinfold.gate.imports.tree import folders_above, join
 from pinfold.gate.ledger import FAILED_AS_A_WHOLE, Draft, shape_of, to_bytes
 from pinfold.gate.messages import Batch, Collected, Collection, Failure, Ran
 from pinfold.gate.plan import Address, Plan, Tally
 from pinfold.gate.record import tracer
 from pinfold.gate.records import DUE, FAILED, SETTLED, SKIPPED, Test, View, Wanted
-from pinfold.gate.request import SETTINGS_FILES
 from pinfold.gate.saving import Saving
 from pinfold.gate.select.libraries import NATIVE_CLIENTS
 from pinfold.gate.select.reach import Reach

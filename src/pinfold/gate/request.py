@@ -12,14 +12,9 @@ from pinfold.core.git import Workspace
 from pinfold.core.settings import find_settings, section
 from pinfold.gate.arguments import sort_arguments
 from pinfold.gate.environment import Installation, describe
-from pinfold.gate.facts import printable
+from pinfold.gate.facts import SETTINGS_FILES, printable
 from pinfold.gate.store import Store, pack, unpack
 from pinfold.gate.world import Stamps, World
-
-SETTINGS_FILES = (
-    *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
-    *("pyproject.toml", "tox.ini", "setup.cfg"),
-)
 
 
 class GateSettings(msgspec.Struct, forbid_unknown_fields=True):

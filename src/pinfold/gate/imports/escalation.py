@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Sequence
 
-from pinfold.gate.imports.layout import SETTINGS_FILES, SuiteLayout
+from pinfold.gate.facts import SETTINGS_FILES
+from pinfold.gate.imports.layout import SuiteLayout
 from pinfold.gate.imports.modules import Modules
 from pinfold.gate.imports.tree import folder_of, folders_above, within
 

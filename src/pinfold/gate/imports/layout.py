@@ -11,13 +11,9 @@ from typing import Any, NamedTuple
 from pinfold.core.errors import BadInput
 from pinfold.core.files import read_text
 from pinfold.core.git import Workspace
+from pinfold.gate.facts import SETTINGS_FILES
 from pinfold.gate.imports.tree import folder_of, folders_above, join, within
 
-# In pytest's order of precedence.
-SETTINGS_FILES = (
-    *("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"),
-    *("pyproject.toml", "tox.ini", "setup.cfg"),
-)
 _SKIPPED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
 
 

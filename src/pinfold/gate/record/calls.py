@@ -126,12 +126,11 @@ class _Profiler(Calls):
     def __init__(self, origins: Origins, listener: Listener | None) -> None:
         super().__init__(origins, listener)
         self._profilers: list[tuple[threading.Thread, Any]] = []
-        self._own: Any = None
         if listener:
             self.stream(listener)
         else:
             threading.setprofile(self._start_thread)
-            self._own = self._start_thread()
+            self._start_thread()
 
     def _start_thread(self, *event: object) -> Any:
         from _lsprof import Profiler
