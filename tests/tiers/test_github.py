@@ -8,8 +8,8 @@ from datetime import date
 import pytest
 
 from pinfold.core.errors import Missing
-from pinfold.tiers import velocity
-from pinfold.tiers._velocity.github import failed_tests
+from pinfold.tiers import measure_velocity
+from pinfold.tiers.velocity.github import failed_tests
 
 GH = """
 import json, os, sys
@@ -107,7 +107,7 @@ def github(project, monkeypatch):
 
     def ask(changes=None, **options):
         project.write({"answers.json": json.dumps(ANSWERS | (changes or {})), "asked": ""})
-        report = velocity(since=date(2026, 3, 2), **options)
+        report = measure_velocity(since=date(2026, 3, 2), **options)
         return report, (project.root / "asked").read_text().split()
 
     return ask

@@ -9,9 +9,9 @@ import pytest
 
 from pinfold.core.errors import BadInput, Missing
 from pinfold.tiers import available_cores, cpu_slot, heavy_lock
-from pinfold.tiers._cores import quotas
-from pinfold.tiers._slots import share
-from pinfold.tiers._tickets import Ticket
+from pinfold.tiers.cores import quotas
+from pinfold.tiers.slots import share
+from pinfold.tiers.tickets import Ticket
 
 SETTINGS = """
     [tool.pinfold.tiers]
@@ -105,14 +105,14 @@ def test_nested_runs_pass_their_parent_and_still_take_turns(project, prefix):
 
 
 def test_suspended_waiter_holds_up_nobody(machine):
-    from pinfold.tiers import _tickets
+    from pinfold.tiers import tickets
 
     def waiting(holder, ahead):
         assert (holder, ahead) == (None, 1)
         waits.append(os.utime(asleep, (0, 0)))
 
     waits = []
-    with _tickets.hold("queue", "asleep", "") as (_, asleep), heavy_lock("awake", waiting):
+    with tickets.hold("queue", "asleep", "") as (_, asleep), heavy_lock("awake", waiting):
         assert len(waits) == 1
 
 

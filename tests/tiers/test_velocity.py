@@ -7,8 +7,8 @@ import pytest
 
 from pinfold.core.errors import BadInput
 from pinfold.tiers import velocity_text
-from pinfold.tiers._velocity.history import Entry, History, read_history
-from pinfold.tiers._velocity.report import build_report
+from pinfold.tiers.velocity.history import Entry, History, read_history
+from pinfold.tiers.velocity.report import build_report
 
 HOSTILE = "</title><script>alert(1)</script>\x1b[2J"
 

@@ -26,9 +26,9 @@ def command(
 ) -> object:
     """Report CI runs, local runs and time to merge for each merged pull request."""
     from pinfold.core.files import write_atomically
-    from pinfold.tiers import velocity, velocity_html, velocity_text
+    from pinfold.tiers import measure_velocity, velocity_html, velocity_text
 
-    report = velocity(
+    report = measure_velocity(
         github=github,
         save=save,
         repository=repo,

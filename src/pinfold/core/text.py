@@ -20,6 +20,12 @@ def some(lines: Sequence[str], most: int = 20) -> list[str]:
     return [*lines[:most], f"and {more:,} more"] if more > 0 else list(lines)
 
 
+def listed(names: Sequence[str], most: int) -> str:
+    """`some`, on one line."""
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def columns(rows: Rows) -> str:
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(_padded, row, widths)).rstrip() for row in rows)

@@ -26,14 +26,14 @@ class Section:
 
 def summary(report: Report) -> str:
     lines = [f"eval {report.run.name}: {_verdict(report)}"]
-    lines += _some([f"CRITICAL {one.case}: {one.reason}" for one in report.critical])
+    lines += _indented([f"CRITICAL {one.case}: {one.reason}" for one in report.critical])
     for name, stage in report.stages.items():
         lines.append(
             f"  {name}: {_share(stage.passed, stage.total, stage.interval)}: {stage.exact} exact, "
             f"{stage.acceptable} acceptable, {stage.wrong} wrong, "
             f"{stage.errors} crashed or timed out"
         )
-    lines += _some([f"{one.id}: {miss}" for one in report.cases if (miss := _misses(one))])
+    lines += _indented([f"{one.id}: {miss}" for one in report.cases if (miss := _misses(one))])
     if report.unstable:
         lines.append(f"  {len(report.unstable)} unstable: {', '.join(report.unstable[:_LISTED])}")
     if flips := report.comparison:
@@ -196,5 +196,5 @@ def _details(result: Result) -> str:
     return "\n".join(dict.fromkeys(result.critical + said))
 
 
-def _some(lines: list[str]) -> list[str]:
+def _indented(lines: list[str]) -> list[str]:
     return [f"  {line[:300]}" for line in some(lines, _LISTED)]

@@ -72,7 +72,7 @@ def function_of(fact: str) -> tuple[str, str]:
     return path, qualname
 
 
-def printable(text: str) -> str:
+def storable(text: str) -> str:
     """File names and test ids may hold surrogates, which UTF-8 cannot store."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 

@@ -22,7 +22,7 @@ def load(project: str) -> None:
 
     workspace = Workspace(project)
     store = Store(workspace, writable=False)
-    rows = [row for row in store.rows() if row.worktree == facts.printable(workspace.root)]
+    rows = [row for row in store.rows() if row.worktree == facts.storable(workspace.root)]
     if state := rows and store.state(rows[0].id):
         modules = (one for fact, one in state.values.items() if fact.startswith(facts.MODULE))
         for ids, shape in (

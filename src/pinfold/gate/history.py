@@ -3,6 +3,7 @@
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from pinfold.core.text import listed
 from pinfold.gate import facts
 from pinfold.gate.environment import differences, key_of
 from pinfold.gate.ledger import Ledger
@@ -69,10 +70,7 @@ class History:
         matching = [row for row in usable if row.environment == keys[row.salt]]
         if not matching and (state := usable and self.store.state(usable[0].id)):
             found = differences(state.environment, setting.environment(state.salt))
-            more = f" and {len(found) - 5} more" if len(found) > 5 else ""
-            self.reason = (
-                f"the environment differs from the record's in {', '.join(found[:5])}{more}"
-            )
+            self.reason = f"the environment differs from the record's in {listed(found, 5)}"
         here = setting.worktree, setting.branch
         return sorted(matching, key=lambda row: (row.worktree, row.branch) != here)
 

@@ -8,7 +8,8 @@ import pickle
 import signal
 import sys
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn
 
 from pinfold.core.errors import PinfoldError
@@ -16,7 +17,6 @@ from pinfold.gate.pipe import make_pipe
 from pinfold.gate.plan import Plan
 from pinfold.gate.process import (
     Job,
-    Modules,
     Place,
     be_pytest,
     python_command,
@@ -31,12 +31,14 @@ if TYPE_CHECKING:
     from pinfold.gate.keeper import Keeper
     from pinfold.gate.warm.preload import Preload
 
+Pipes = tuple[int, int, int]  # for the job, for news, and to say that it has ended
+
 
 class _Pytest:
-    """A process that has begun, and waits for its job. It is a fork, in which `click` takes the
-    place of ours, or for None a new interpreter."""
+    """A process that has begun, and waits for its job. In a fork of ours, `become` turns it into
+    pytest."""
 
-    def __init__(self, place: Place, click: Modules | None) -> None:
+    def __init__(self, place: Place, become: Callable[[Place, Pipes], NoReturn]) -> None:
         self.place, self.environ = place, dict(os.environ)
         self._reaper: threading.Thread | None = None
         sys.stdout.flush()
@@ -48,10 +50,7 @@ class _Pytest:
         if not (pid := os.fork()):
             for ours in (self._jobs, self.news, self._ended):
                 os.close(ours)
-            if click is None:
-                _become_new_interpreter(place, pipes)
-            swap_click(click)
-            be_pytest(place, *pipes)
+            become(place, pipes)
         self.pid = pid
         os.close(jobs)
         os.close(news)
@@ -64,12 +63,10 @@ class _Pytest:
         with suppress(BrokenPipeError), open(self._jobs, "wb") as file:
             file.write(job)
         try:
-            with ExitStack() as stack, suppress(ChildProcessError):
-                from pinfold.core.guard import guard
+            from pinfold.core.guard import guard
 
-                with suppress(OSError):  # no shell
-                    pipe = stack.enter_context(guard(litter=[self.place.spool]))
-                    os.write(pipe, b"%d\n" % self.pid)
+            with guard(litter=[self.place.spool]) as watch, suppress(ChildProcessError):
+                watch(self.pid)
                 os.waitpid(self.pid, 0)
         finally:
             os.write(self._end, b"!")
@@ -90,7 +87,7 @@ class _Pytest:
         remove_spool(self.place.spool)
 
 
-def _become_new_interpreter(place: Place, pipes: tuple[int, ...]) -> NoReturn:
+def _become_new_interpreter(place: Place, pipes: Pipes) -> NoReturn:
     try:
         for one in pipes:
             os.set_inheritable(one, True)
@@ -117,9 +114,16 @@ class Launcher:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self._close()
+
+    def _close(self) -> None:
         if self._pytest:
             self._pytest.close()
         self._pytest = None
+
+    def _become_pytest(self, place: Place, pipes: Pipes) -> NoReturn:
+        swap_click(self._click)
+        be_pytest(place, *pipes)
 
     def _place(self, arguments: list[str] | None, preloaded: set[str]) -> Place:
         setting = self.setting
@@ -129,7 +133,7 @@ class Launcher:
     def head_start(self, arguments: list[str] | None) -> None:
         """Have pytest start on another core while the gate works out what is due."""
         if not self._pytest and hasattr(os, "fork"):
-            self._pytest = _Pytest(self._place(arguments, self._preloaded), self._click)
+            self._pytest = _Pytest(self._place(arguments, self._preloaded), self._become_pytest)
 
     def run(
         self, plan: Plan, arguments: list[str], *, fresh: bool
@@ -145,10 +149,10 @@ class Launcher:
             )
             return keeper, None
         if self._pytest and (fresh or self._pytest.place.arguments not in (None, arguments)):
-            self.__exit__()
+            self._close()
         if not self._pytest:
             place = self._place(None, set() if fresh else self._preloaded)
-            self._pytest = _Pytest(place, None if fresh else self._click)
+            self._pytest = _Pytest(place, _become_new_interpreter if fresh else self._become_pytest)
         pytest = self._pytest
         pytest.give(Job(arguments, dict(os.environ.items() - pytest.environ.items()), plan.orders))
         return Supervisor(plan, pytest.pid, pytest.wait, pytest.news).run()

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from pinfold.gate.facts import printable
+from pinfold.gate.facts import storable
 
 # Test names by file. A name also stands for what lies within it, and "" for the whole file.
 Names = dict[str, list[str]]
@@ -96,7 +96,7 @@ def names_match(wanted: list[str], name: str) -> bool:
 
 
 def failure(id: str, message: str) -> Failure:
-    return Failure(printable(id), printable(message[:2000]))
+    return Failure(storable(id), storable(message[:2000]))
 
 
 encode = msgspec.msgpack.Encoder().encode

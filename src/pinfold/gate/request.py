@@ -12,7 +12,7 @@ from pinfold.core.git import Workspace
 from pinfold.core.settings import find_settings, section
 from pinfold.gate.arguments import sort_arguments
 from pinfold.gate.environment import Installation, describe
-from pinfold.gate.facts import SETTINGS_FILES, printable
+from pinfold.gate.facts import SETTINGS_FILES, storable
 from pinfold.gate.store import Store, pack, unpack
 from pinfold.gate.world import Stamps, World
 
@@ -71,11 +71,11 @@ class Setting:
 
     @property
     def worktree(self) -> str:
-        return printable(self.root)
+        return storable(self.root)
 
     @cached_property
     def branch(self) -> str:
-        return printable(self.workspace.branch or "")
+        return storable(self.workspace.branch or "")
 
     @cached_property
     def home(self) -> str:

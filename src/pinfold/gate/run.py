@@ -70,9 +70,8 @@ def _run(request: GateRequest) -> GateResult:
         warmth = _warmth(plan) if warm else None
         if plan.needs_pytest:
             more = request.more_arguments(plan.seconds_due()) if request.more_arguments else []
-            if why := warmth.why_cold() if warmth else warm and _NO_FORK:
-                _say([f"pinfold: Running cold: {why}."])
-            fresh = bool(preload and (why or not warm))
+            may_use_preload = warm and _stays_warm(warmth)
+            fresh = preload is not None and not may_use_preload
             keeper, stopped = launcher().run(plan, [*more, *words], fresh=fresh)
         elif junit := setting.arguments.junit or (plan.view and plan.view.junit):
             write_atomically(os.path.join(setting.folder, os.path.expanduser(junit)), _NO_TESTS)
@@ -91,6 +90,13 @@ def _warmth(plan: Plan) -> "Warmth | None":
     from pinfold.gate.warm.warmth import Warmth
 
     return Warmth(plan, door.current)
+
+
+def _stays_warm(warmth: "Warmth | None") -> bool:
+    """If not, says why."""
+    why = warmth.why_cold() if warmth else _NO_FORK
+    _say([f"pinfold: Running cold: {why}."] if why else [])
+    return not why
 
 
 def _say(lines: list[str]) -> None:

@@ -193,7 +193,7 @@ class Store:
         return rows[0][0] if rows else None
 
     def get_all(self, ids: Sequence[bytes], shape: type[T]) -> list[T | None]:
-        found = dict(self._unsaved)
+        found = {id: self._unsaved[id] for id in ids if id in self._unsaved}
         for start in range(0, len(ids), 500):
             some = ids[start : start + 500]
             marks = ",".join("?" * len(some))

@@ -3,6 +3,7 @@
 from collections.abc import Container
 
 from pinfold.core.durations import format_duration
+from pinfold.core.text import listed
 from pinfold.gate.plan import Plan
 from pinfold.gate.result import GateResult, plural
 
@@ -12,7 +13,7 @@ _MOST = 5  # entries in a list before the rest are only counted
 def opening(plan: Plan) -> list[str]:
     lines = [*plan.setting.store.troubles, *plan.notes]
     if plan.changes:
-        lines.append(f"Changed: {_some(plan.changes)}")
+        lines.append(f"Changed: {listed(plan.changes, _MOST)}")
     elif not plan.full and plan.view:
         lines.append("Nothing that a test depends on has changed.")
     if plan.full:
@@ -31,11 +32,11 @@ def closing(result: GateResult, said: Container[str] = ()) -> list[str]:
         if rest := sum(list(result.reasons.values())[_MOST:]):
             lines.append(f"{rest:>6}  for other reasons; see `pinfold why TEST`")
     if result.unreached:
-        lines.append(f"Changed, but no test runs: {_some(result.unreached)}")
+        lines.append(f"Changed, but no test runs: {listed(result.unreached, _MOST)}")
     for cause, count in list(result.opaque.items())[:_MOST]:
         lines.append(f"Any change reaches {plural(count, 'test')}: {cause}.")
     if result.not_run:
-        lines.append(f"Not run: {_some(result.not_run)}")
+        lines.append(f"Not run: {listed(result.not_run, _MOST)}")
     if result.narrowed:
         lines.append(f"This verdict covers only `{' '.join(result.narrowed)}`.")
     if result.shard:
@@ -65,8 +66,3 @@ def _totals(result: GateResult) -> str:
     if result.kept_out_by_marker:
         parts.append(f"{result.kept_out_by_marker:,} kept out by a marker")
     return "; ".join(parts) + "."
-
-
-def _some(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST:,} more" if len(names) > _MOST else ""
-    return ", ".join(names[:_MOST]) + more

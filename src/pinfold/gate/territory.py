@@ -8,7 +8,7 @@ from os import X_OK, access, getcwd, lstat, scandir, sep, stat
 from os.path import isabs, normpath
 from stat import S_ISDIR, S_ISLNK
 
-from pinfold.gate.facts import LITTER, printable
+from pinfold.gate.facts import LITTER, storable
 
 _INSTALLED = frozenset(("site-packages", "dist-packages"))
 _PREFIXES = (sys.prefix, sys.base_prefix, sys.exec_prefix)
@@ -84,4 +84,4 @@ def listing_of(path: str) -> str:
             ]
     except (OSError, ValueError):
         return "/"
-    return printable("\0".join(sorted(names)))
+    return storable("\0".join(sorted(names)))

@@ -31,14 +31,13 @@ class _Run:
         self._answer, self._output = tempfile.TemporaryFile(), tempfile.TemporaryFile()  # noqa: SIM115
         colour = ["--color=yes"] if sys.stdout.isatty() else []
         self._held = ExitStack()
-        watching = self._held.enter_context(guard()) if os.name == "posix" else None
+        watch = self._held.enter_context(guard())
         self.process = processes.start(
             [*_own_command(), "--json", "gate", *colour, *arguments],
             stdout=self._answer,
             stderr=self._output,
         )
-        if watching:  # it has a session of its own, so no signal that ends us would reach it
-            os.write(watching, b"%d\n" % self.process.pid)
+        watch(self.process.pid)  # in a session of its own, no signal that ends us reaches it
 
     def abandon(self) -> None:
         """What has passed so far stays on record."""

@@ -81,7 +81,7 @@ class World:
         if kind == facts.ENVIRON:
             names = sorted(name for name in self.environ if not self._is_volatile(name))
             pairs = (f"{name}={self.keyed(self.environ[name], salt)[:8]}" for name in names)
-            return facts.printable("\0".join(pairs))
+            return facts.storable("\0".join(pairs))
         return self._program(name) if kind == facts.PROGRAM else self._tree()
 
     def keyed(self, text: str | None, salt: bytes) -> str:

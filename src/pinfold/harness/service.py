@@ -10,12 +10,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Self
 
 from pinfold.core import processes
 from pinfold.core.errors import Invalid, Misuse
+from pinfold.core.guard import guard
 from pinfold.core.settings import StrPath
 from pinfold.harness import ports
 from pinfold.harness.polling import eventually
@@ -26,21 +27,10 @@ from pinfold.harness.sandbox import (
     Word,
     clip,
     describe_status,
-    started,
     words,
 )
 
 __tracebackhide__ = True
-
-# Waits on a pipe. If that closes without a word, pytest was killed and could not clean up.
-_GUARDIAN = """
-import sys
-if not sys.stdin.read():
-    from pinfold.core.processes import end, end_tree, marked
-    pid, name, mark, since = sys.argv[1:]
-    end_tree(int(pid), grace=0)
-    end(marked(name, mark, since=float(since)), grace=0)
-"""
 
 _open: list["Service"] = []
 _in_this_test: dict["Service", int] = {}  # with where its log stood when the test began
@@ -87,7 +77,7 @@ class Service:
         self._log_path.touch()
         self._last_log: bytes | None = None  # once closed, when the file may be gone
         self._process: processes.Child | None = None
-        self._guardian: processes.Child | None = None
+        self._guard: ExitStack | None = None  # from a start until all of it has been ended
         self._environment: dict[str, str] = {}
         self._accounted_for = True
         _open.append(self)
@@ -108,7 +98,7 @@ class Service:
     def running(self) -> bool:
         if self._process and self._process.poll() is not None:
             self._end(grace=0)  # its children, while its id cannot yet mean another process
-        return self._guardian is not None
+        return self._guard is not None
 
     @property
     def pid(self) -> int:
@@ -204,21 +194,18 @@ class Service:
                 )
             except OSError as error:
                 raise self._failure(f"cannot start: {error}") from None
-        ward = [str(self._process.pid), MARK, self._sandbox.mark, str(started())]
-        self._guardian = processes.start(
-            [sys.executable, "-P", "-c", _GUARDIAN, *ward],
-            cwd=self._sandbox.root,
-            env=self._sandbox.environment({"PYTHONPATH": os.pathsep.join(sys.path), MARK: None}),
-            stdin=processes.PIPE,
-        )
+        own = self._sandbox.environment({"PYTHONPATH": os.pathsep.join(sys.path), MARK: None})
+        self._guard = ExitStack()
+        watch = self._guard.enter_context(guard(mark=f"{MARK}={self._sandbox.mark}", env=own))
+        watch(self._process.pid)
 
     def _end(self, grace: float) -> None:
-        if self._guardian:
+        if self._guard:
             processes.end_tree(self.pid, grace=grace)
             self._sandbox.sweep(grace=grace)
             self._started().wait()
-            self._guardian.communicate(b"done")
-            self._guardian = None
+            self._guard.close()
+            self._guard = None
 
     def _wait_until_ready(self, since: int) -> None:
         deadline = time.monotonic() + self._timeout

@@ -8,19 +8,19 @@ from typing import TYPE_CHECKING
 from pinfold.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from pinfold.tiers._cores import available_cores
-    from pinfold.tiers._gate import gate_tiers
-    from pinfold.tiers._gate_call import gate_alone
-    from pinfold.tiers._heavy import heavy_lock
-    from pinfold.tiers._init.proposal import propose
-    from pinfold.tiers._needs import require_needs, unmet_needs
-    from pinfold.tiers._partition import Partition
-    from pinfold.tiers._run import Options, run_tiers
-    from pinfold.tiers._settings import Tier, Tiers, load_tiers
-    from pinfold.tiers._slots import Slot, cpu_slot
-    from pinfold.tiers._summary import tiers_table
-    from pinfold.tiers._velocity.measure import velocity
-    from pinfold.tiers._velocity.views import velocity_html, velocity_text
+    from pinfold.tiers.cores import available_cores
+    from pinfold.tiers.gate import gate_tiers
+    from pinfold.tiers.gate_call import gate_alone
+    from pinfold.tiers.heavy import heavy_lock
+    from pinfold.tiers.init.proposal import propose
+    from pinfold.tiers.needs import require_needs, unmet_needs
+    from pinfold.tiers.partition import Partition
+    from pinfold.tiers.run import Options, run_tiers
+    from pinfold.tiers.settings import Tier, Tiers, load_tiers
+    from pinfold.tiers.slots import Slot, cpu_slot
+    from pinfold.tiers.summary import tiers_table
+    from pinfold.tiers.velocity.measure import measure_velocity
+    from pinfold.tiers.velocity.views import velocity_html, velocity_text
 
 
 __all__ = [
@@ -35,30 +35,30 @@ __all__ = [
     "gate_tiers",
     "heavy_lock",
     "load_tiers",
+    "measure_velocity",
     "propose",
     "require_needs",
     "run_tiers",
     "tiers_table",
     "unmet_needs",
-    "velocity",
     "velocity_html",
     "velocity_text",
 ]
 
 _HOMES = {
-    "_cores": ("available_cores",),
-    "_gate": ("gate_tiers",),
-    "_gate_call": ("gate_alone",),
-    "_partition": ("Partition",),
-    "_heavy": ("heavy_lock",),
-    "_init.proposal": ("propose",),
-    "_needs": ("require_needs", "unmet_needs"),
-    "_run": ("Options", "run_tiers"),
-    "_settings": ("Tier", "Tiers", "load_tiers"),
-    "_slots": ("Slot", "cpu_slot"),
-    "_summary": ("tiers_table",),
-    "_velocity.measure": ("velocity",),
-    "_velocity.views": ("velocity_html", "velocity_text"),
+    "cores": ("available_cores",),
+    "gate": ("gate_tiers",),
+    "gate_call": ("gate_alone",),
+    "partition": ("Partition",),
+    "heavy": ("heavy_lock",),
+    "init.proposal": ("propose",),
+    "needs": ("require_needs", "unmet_needs"),
+    "run": ("Options", "run_tiers"),
+    "settings": ("Tier", "Tiers", "load_tiers"),
+    "slots": ("Slot", "cpu_slot"),
+    "summary": ("tiers_table",),
+    "velocity.measure": ("measure_velocity",),
+    "velocity.views": ("velocity_html", "velocity_text"),
 }
 
 if not TYPE_CHECKING:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pinfold.core.durations import format_duration
 from pinfold.core.errors import CheckFailed, Incomplete, Interrupted
+from pinfold.core.text import listed
 from pinfold.gate.audit.trial import Trial
 
 
@@ -89,9 +90,9 @@ def render(report: Report, *, diffs: bool = False) -> Iterator[str]:
         if trial.missed or trial.crash or trial.unlike_cold or diffs:
             yield f"\nChange {trial.number}, {describe(trial)}\n{trial.diff}"
             if trial.missed:
-                yield f"Fails in the full suite but not in the gate: {_some(trial.missed)}"
+                yield f"Fails in the full suite but not in the gate: {listed(trial.missed, 10)}"
             if trial.unlike_cold:
-                yield f"Ran or failed only warm, or only cold: {_some(trial.unlike_cold)}"
+                yield f"Ran or failed only warm, or only cold: {listed(trial.unlike_cold, 10)}"
             if trial.crash:
                 yield trial.crash
     if (total := report.total) and total.changes:
@@ -123,7 +124,7 @@ def render(report: Report, *, diffs: bool = False) -> Iterator[str]:
         ("Ignored by git and too large or unreadable, so not copied", report.not_copied),
     ):
         if names:
-            yield f"{label}: {_some(names)}"
+            yield f"{label}: {listed(names, 10)}"
 
 
 def verdict(report: Report) -> str:
@@ -154,7 +155,3 @@ def verdict(report: Report) -> str:
     if not report.total.breaking:
         return f"No miss in {progress}, but none broke a test, so there was none to miss."
     return f"No miss in {progress}, {report.total.breaking} of which broke a test."
-
-
-def _some(names: list[str], most: int = 10) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

@@ -90,7 +90,7 @@ class Access:
             name = self._outside(full, kind, origin)
         if name is None or is_litter(name) or full in tracer.scope.written:
             return None
-        if name != facts.printable(name):
+        if name != facts.storable(name):
             tracer.widen(f"the name of {name} is not valid Unicode")
             return None
         fact = tracer.sight(kind, name) if kind != facts.READ else kind + name
@@ -157,12 +157,12 @@ class Access:
             return
         if name == "PATH" and (asker := _path_searcher(frame)):
             if command := asker.f_locals.get("cmd"):
-                tracer.add(facts.PROGRAM + facts.printable(fsdecode(command)))
+                tracer.add(facts.PROGRAM + facts.storable(fsdecode(command)))
             return
         # Plugins and libraries ask for the terminal's size or `CI` while they set themselves up.
         setting_up = tracer.library_imports or not tracer.scope.running
         if origin in (PROJECT, GENERATED) or not (setting_up and is_volatile(name)):
-            tracer.add(fact := facts.VARIABLE + facts.printable(name))
+            tracer.add(fact := facts.VARIABLE + facts.storable(name))
             if tracer.scope.running:
                 tracer.credit(fact, caller)
 

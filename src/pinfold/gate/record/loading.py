@@ -63,7 +63,7 @@ class Loading:
             tracer.watch(code)
         elif kind == GENERATED and not tracer.library_imports:
             if path:
-                tracer.add(facts.READ + facts.printable(path))
+                tracer.add(facts.READ + facts.storable(path))
             tracer.watch(code)
 
     def imported(

@@ -48,7 +48,7 @@ def spawning(
         tracer.use(frame, facts.READ + own, tracer.sight(facts.PROBED, own))
     elif not (path or command).startswith(sys.prefix + sep) or sep not in command:
         named = command if sep not in command else path or command
-        tracer.use(frame, facts.PROGRAM + facts.printable(named))
+        tracer.use(frame, facts.PROGRAM + facts.storable(named))
     if not path:
         return False  # it will not start
     with _open(path, "rb") as file:

@@ -61,7 +61,7 @@ class Tracer:
 
     def widen(self, cause: str, frame: FrameType | None = None) -> None:
         """What cannot be bounded depends on everything."""
-        self.use(frame, facts.TREE + facts.printable(cause), facts.ENVIRON)
+        self.use(frame, facts.TREE + facts.storable(cause), facts.ENVIRON)
 
     def use(self, frame: FrameType | None, *found: str) -> None:
         """Add facts that the code at `frame` caused."""

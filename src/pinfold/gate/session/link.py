@@ -22,7 +22,7 @@ class Link:
 
     def name(self, path: object) -> str:
         inside = self.tracer.territory.name(str(path))
-        return facts.printable(str(path) if inside is None else inside)
+        return facts.storable(str(path) if inside is None else inside)
 
     def import_failed(self) -> bool:
         """Has a module that the gate is waiting to see imported failed to?"""

@@ -138,7 +138,7 @@ class Picking:
         inifile = self.inifile
         for item in items:
             path = names.get(item.path) or names.setdefault(item.path, self.link.name(item.path))
-            name = facts.printable(item.nodeid.partition("::")[2] or item.name)
+            name = facts.storable(item.nodeid.partition("::")[2] or item.name)
             while (path, name) in taken:
                 name += "'"
             taken.add((path, name))
@@ -213,7 +213,7 @@ class Picking:
             [*self.folders, *self._globbed_folders()],
             {fact for fact in walk if not fact.startswith(facts.MODULE)},
             self.inifile,
-            facts.printable(self.config.getoption("xmlpath", None) or ""),
+            facts.storable(self.config.getoption("xmlpath", None) or ""),
             not self.narrowed and self.link.orders.only is None,
         )
         if self.inifile:

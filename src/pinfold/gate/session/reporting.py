@@ -74,7 +74,7 @@ class Reporting:
             crash = getattr(getattr(report.longrepr, "reprcrash", None), "message", None)
             lines = [one[1:].strip() for one in report.longreprtext.splitlines() if one[:2] == "E "]
             said = failure(report.nodeid, crash or "\n".join(lines) or report.longreprtext)
-            address = self.link.name(self.config.rootpath / path), facts.printable(name)
+            address = self.link.name(self.config.rootpath / path), facts.storable(name)
             self.link.batch.failures.append((*address, said))
             self.link.flush()
 

@@ -98,7 +98,7 @@ class Running:
             self.tracer.add(facts.LATE_FIXTURE)
         for one in every:  # made by a factory, so that no function bears its name
             if getattr(one.func, "__name__", one.argname) != one.argname:
-                self.tracer.add(facts.NAME + facts.printable(one.argname))
+                self.tracer.add(facts.NAME + facts.storable(one.argname))
         return (yield)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -133,7 +133,7 @@ class Running:
         self.children.collect(shared.scope)
         found = self.tracer.leave(shared.scope)
         for fact in [one for one in found if one.startswith(facts.RAN)]:
-            self.tracer.note(READER, held := facts.HELD + facts.printable(name), fact)
+            self.tracer.note(READER, held := facts.HELD + facts.storable(name), fact)
             found.add(held)
 
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
@@ -176,6 +176,6 @@ def _outcome(reports: list[pytest.TestReport]) -> tuple[str, str]:
         return records.XFAILED, ""
     if skipped := next((report for report in own if report.skipped), None):
         said = skipped.longrepr[2] if isinstance(skipped.longrepr, tuple) else ""
-        return records.SKIPPED, facts.printable(said)
+        return records.SKIPPED, facts.storable(said)
     called = any(report.when == "call" and report.passed for report in own)
     return (records.PASSED if called else records.DUE), ""

@@ -26,6 +26,7 @@ class Warmth:
         self.plan, self.call, self.preload = plan, call, call.preload
 
     def _banned(self) -> set[str]:
+        """Worked out anew each time, since the run adds to the record."""
         details = self.plan.ledger.details
         own = {name.partition(".")[0] for one in details.modules.values() for name in one.names}
         unfit = {name for name, why in details.libraries.items() if why}

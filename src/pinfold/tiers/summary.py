@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from pinfold.core.durations import format_duration
 from pinfold.core.text import columns, markdown_code, markdown_table, markdown_text, printable, some
-from pinfold.tiers._results import STATUSES, TierResult
-from pinfold.tiers._settings import Tier, Tiers
+from pinfold.tiers.results import STATUSES, TierResult
+from pinfold.tiers.settings import Tier, Tiers
 
 
 def failures_first(results: Iterable[TierResult]) -> list[TierResult]:

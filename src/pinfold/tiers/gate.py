@@ -12,15 +12,15 @@ import msgspec
 
 from pinfold.core.errors import BadInput, CheckFailed
 from pinfold.core.files import write_atomically
-from pinfold.core.text import some
-from pinfold.tiers._gate_call import Workers, ask
-from pinfold.tiers._gated import NO_TESTS, GatedRun
-from pinfold.tiers._junit import joined
-from pinfold.tiers._log import log_run
-from pinfold.tiers._needs import Checks, require_needs
-from pinfold.tiers._run import Options, Run
-from pinfold.tiers._settings import Tier, Tiers
-from pinfold.tiers._tier_run import TierRun
+from pinfold.core.text import listed
+from pinfold.tiers.gate_call import Workers, ask
+from pinfold.tiers.gated import NO_TESTS, GatedRun
+from pinfold.tiers.junit import joined
+from pinfold.tiers.log import log_run
+from pinfold.tiers.needs import Checks, require_needs
+from pinfold.tiers.run import Options, Run
+from pinfold.tiers.settings import Tier, Tiers
+from pinfold.tiers.tier_run import TierRun
 
 REST = "(rest)"  # no tier can have this name
 
@@ -124,7 +124,7 @@ def _together(answers: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _remarks(whole: dict[str, Any]) -> list[str]:
-    changed = [f"Changed: {', '.join(some(whole['changed']))}"] if whole.get("changed") else []
+    changed = [f"Changed: {listed(whole['changed'], 20)}"] if whole.get("changed") else []
     full = [f"Full run: {whole['full']}."] if whole.get("full") else []
     only = (
         [f"This verdict covers only `{' '.join(whole['narrowed'])}`."] if whole["narrowed"] else []

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 
 from pinfold.core.errors import Missing, missing_extra
-from pinfold.tiers._settings import Tier
+from pinfold.tiers.settings import Tier
 
 # Needs with a check of their own, by name. A check raises Missing, with the remedy.
 Checks = Mapping[str, Callable[[], object]]

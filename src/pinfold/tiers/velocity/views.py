@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pinfold.core.pages import render_page
 from pinfold.core.text import columns, printable
-from pinfold.tiers._velocity.report import MEASURES, Period, Report
+from pinfold.tiers.velocity.report import MEASURES, Period, Report
 
 QUESTION = "Did failed CI runs per pull request rise while local full runs and time to merge fell?"
 _MISSING = "n/a"

@@ -12,9 +12,9 @@ from pinfold.core.errors import BadInput
 from pinfold.core.files import read_text, write_atomically
 from pinfold.core.git import Workspace, git
 from pinfold.core.settings import find_settings, parse_toml
-from pinfold.tiers._init import texts
-from pinfold.tiers._init.layout import propose_settings
-from pinfold.tiers._init.survey import survey
+from pinfold.tiers.init import texts
+from pinfold.tiers.init.layout import propose_settings
+from pinfold.tiers.init.survey import survey
 
 _PROJECT_FILES = ("pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
 

@@ -11,16 +11,16 @@ from typing import Any
 from zlib import crc32
 
 from pinfold.core.errors import BadInput
-from pinfold.tiers._gate_call import Answer, ask
-from pinfold.tiers._results import TierResult, judge_pytest
-from pinfold.tiers._settings import Tier
-from pinfold.tiers._tier_run import Context, TierRun
+from pinfold.tiers.gate_call import Answer, ask
+from pinfold.tiers.results import TierResult, judge_pytest
+from pinfold.tiers.settings import Tier
+from pinfold.tiers.tier_run import Context, TierRun
 
 NO_TESTS = "no_tests"  # the gate's error code
 _GATE = (
     "import sys; from pinfold.gate import hand_over; "
-    "hand_over('pinfold.tiers._gate_call:main', sys.argv[2]); "
-    "from pinfold.tiers._gate_call import main; sys.exit(main())"
+    "hand_over('pinfold.tiers.gate_call:main', sys.argv[2]); "
+    "from pinfold.tiers.gate_call import main; sys.exit(main())"
 )
 
 

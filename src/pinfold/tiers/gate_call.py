@@ -15,9 +15,9 @@ import msgspec
 from pinfold.core.errors import Incomplete, Interrupted, Missing, PinfoldError, missing_extra
 from pinfold.core.git import Workspace
 from pinfold.gate import GateRequest, run_gate
-from pinfold.tiers._log import log_run
+from pinfold.tiers.log import log_run
 
-_REPORTER = ["-p", "pinfold.tiers._reporter"]
+_REPORTER = ["-p", "pinfold.tiers.reporter"]
 Workers = int | str  # a number, or "auto"
 
 
@@ -69,7 +69,7 @@ def worker_arguments(workers: Workers, work: float | None, cores: int) -> tuple[
     if workers == 1:
         return 1, []
     if isinstance(workers, str):
-        from pinfold.tiers._timings import Timings
+        from pinfold.tiers.timings import Timings
 
         workers = cores if work is None else Timings.load(".").worth(work, cores, cores)
     return workers, ["-n", str(workers if workers > 1 else 0)]
@@ -83,12 +83,12 @@ def gate_alone(request: dict[str, Any], workers: Workers) -> object:
     def starting(work: float | None) -> list[str]:
         from importlib.util import find_spec
 
-        from pinfold.tiers._cores import available_cores
+        from pinfold.tiers.cores import available_cores
 
         if workers != 1 and not find_spec("xdist"):
             raise missing_extra("`workers`", "pytest-xdist", "parallel")
         try:
-            from pinfold.tiers._slots import cpu_slot
+            from pinfold.tiers.slots import cpu_slot
 
             slot = held.enter_context(cpu_slot("gate"))
         except (ImportError, Missing):  # Windows, or a read-only /tmp: the verdict needs no slot
@@ -140,7 +140,7 @@ def main() -> int:
     """Reads its order from the file that the first argument names, and leaves the answer there."""
     import json
 
-    from pinfold.tiers._events import EVENTS, PROBE, opened
+    from pinfold.tiers.events import EVENTS, PROBE, opened
 
     with open(path := sys.argv[1]) as file:
         order = json.load(file)

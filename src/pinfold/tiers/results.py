@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from pinfold.tiers._events import Events
+from pinfold.tiers.events import Events
 
 # In the order of the summary. `incomplete` and `not_run` are the doing of the budget or of Ctrl-C.
 STATUSES = ("failed", "crashed", "timed_out", "empty", "incomplete", "not_run", "passed")

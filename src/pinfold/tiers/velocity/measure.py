@@ -6,13 +6,13 @@ from datetime import UTC, date, datetime, time, timedelta
 
 from pinfold.core.errors import BadInput, suggest
 from pinfold.core.git import Workspace
-from pinfold.tiers._velocity.history import read_history, read_log, write_history
-from pinfold.tiers._velocity.report import Report, build_report
+from pinfold.tiers.velocity.history import read_history, read_log, write_history
+from pinfold.tiers.velocity.report import Report, build_report
 
 _USUAL = timedelta(90)
 
 
-def velocity(
+def measure_velocity(
     *,
     github: str | None = None,
     save: str | None = None,
@@ -31,7 +31,7 @@ def velocity(
     if github:
         history = read_history(github)
     else:
-        from pinfold.tiers._velocity.github import fetch_history
+        from pinfold.tiers.velocity.github import fetch_history
 
         today = datetime.now(UTC).date()
         since = since or max(min(split or today, today), date(2000, 1, 1)) - _USUAL

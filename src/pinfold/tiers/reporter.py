@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 import pytest
 
-from pinfold.tiers._events import EVENTS, PROBE, opened
+from pinfold.tiers.events import EVENTS, PROBE, opened
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -42,7 +42,7 @@ class Reporter:
         if session.items:  # xdist's controller collects nothing
             tests = [item.nodeid for item in session.items]
             if self.probe and not session.testsfailed:
-                from pinfold.tiers._timings import Timings
+                from pinfold.tiers.timings import Timings
 
                 if (workers := Timings.load(".").workers(tests, self.probe)) > 1:
                     self.send("workers", workers)

@@ -8,7 +8,7 @@ from statistics import fmean, median
 
 from msgspec import Struct
 
-from pinfold.tiers._velocity.history import CiRun, Entry, History, Pull
+from pinfold.tiers.velocity.history import CiRun, Entry, History, Pull
 
 MEASURES = {
     "ci_runs": "CI runs",

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from pinfold.tiers._init.survey import Found, Survey
+from pinfold.tiers.init.survey import Found, Survey
 
 
 class Kind(NamedTuple):

@@ -7,14 +7,15 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from pinfold.tiers import _child, _needs, _tickets
-from pinfold.tiers._events import EVENTS, PROBE, Events
-from pinfold.tiers._heavy import describe, heavy_lock
-from pinfold.tiers._progress import Progress, running
-from pinfold.tiers._results import STOPPED, Stop, TierResult, judge_command, judge_pytest
-from pinfold.tiers._settings import Tier
-from pinfold.tiers._slots import cpu_slot
-from pinfold.tiers._timings import Timings
+from pinfold.tiers import needs, tickets
+from pinfold.tiers.child import Child, Signals, start_child
+from pinfold.tiers.events import EVENTS, PROBE, Events
+from pinfold.tiers.heavy import describe, heavy_lock
+from pinfold.tiers.progress import Progress, running
+from pinfold.tiers.results import STOPPED, Stop, TierResult, judge_command, judge_pytest
+from pinfold.tiers.settings import Tier
+from pinfold.tiers.slots import cpu_slot
+from pinfold.tiers.timings import Timings
 
 _TICK = 0.1
 _GRACE = 10.0  # seconds for a stopped tier to tear its fixtures down
@@ -24,7 +25,7 @@ _PYTEST = (
     "import gc, runpy; gc.disable(); import pytest; gc.freeze(); gc.enable(); "
     "runpy.run_module('pytest', run_name='__main__', alter_sys=True)"
 )
-_REPORTER = ("-p", "pinfold.tiers._reporter")
+_REPORTER = ("-p", "pinfold.tiers.reporter")
 
 
 class Context(NamedTuple):
@@ -36,7 +37,7 @@ class Context(NamedTuple):
     show_output: bool
     deadline: float | None  # on the monotonic clock: when the budget's stop begins
     budget_grace: float
-    signals: _child.Signals
+    signals: Signals
     progress: Progress
     timings: Timings
 
@@ -58,7 +59,7 @@ class TierRun:
         self.events = Events(os.path.join(context.folder, f"{tier.name}.events"))
         self.stop: Stop | None = None
         self.env = os.environ | tier.env
-        self.env["PATH"] = _needs.path(self.env)
+        self.env["PATH"] = needs.path(self.env)
         self.locks: list[int] = []
         self.began = self.launched = 0.0
         self.usual = None if context.arguments else context.timings.tiers.get(tier.command)
@@ -152,7 +153,7 @@ class TierRun:
                 self.result.output = os.path.join(context.folder, f"{self.tier.name}.log")
                 output = stack.enter_context(open(self.result.output, "wb"))
             self.launched = time.time()
-            starting = _child.start(
+            starting = start_child(
                 self.command(workers), cwd=context.root, env=env, output=output, locks=self.locks
             )
             try:
@@ -170,7 +171,7 @@ class TierRun:
                 child.end()  # it had no chance to stop its servers and workers
             return child.process.returncode
 
-    def _watch(self, child: _child.Child, workers: int) -> None:
+    def _watch(self, child: Child, workers: int) -> None:
         context, elapsed = self.context, time.monotonic() - self.began
         self.events.read()
         late = self.tier.timeout is not None and elapsed >= self.tier.timeout
@@ -186,7 +187,7 @@ class TierRun:
             line = running(self.events, context.timings, elapsed, usual, workers)
             context.progress.status(f"{self.tier.name}: {line}")
 
-    def _waiting(self, holder: _tickets.Ticket | None, ahead: int) -> None:
+    def _waiting(self, holder: tickets.Ticket | None, ahead: int) -> None:
         held = f": {describe(holder)}" if holder else ""
         if stop := self.context.stop():
             raise _GaveUp(f"{STOPPED[stop]} while waiting for the heavy lock{held}")
@@ -198,5 +199,5 @@ class TierRun:
 
     def _share(self, ticket: str, *descriptors: int) -> None:
         """Hand a ticket to the tier's children, and its locks to the guard."""
-        self.env[_tickets.INHERITED] = f"{self.env.get(_tickets.INHERITED, '')} {ticket}".strip()
+        self.env[tickets.INHERITED] = f"{self.env.get(tickets.INHERITED, '')} {ticket}".strip()
         self.locks += descriptors

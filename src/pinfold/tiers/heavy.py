@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from pinfold.core.durations import format_duration
 from pinfold.core.text import printable
-from pinfold.tiers import _tickets
-from pinfold.tiers._tickets import Ticket
+from pinfold.tiers import tickets
+from pinfold.tiers.tickets import Ticket
 
 _POLL = 0.05
 _ASLEEP = 10.0  # a waiter that has been silent so long (Ctrl-Z) holds up nobody
@@ -35,32 +35,32 @@ def heavy_lock(
     label: str, waiting: Callable[[Ticket | None, int], None] = lambda holder, ahead: None
 ) -> Iterator[Held]:
     """While this waits it keeps calling `waiting(holder, waiters ahead)`, which may raise."""
-    parent = _tickets.enclosing(_tickets.live("heavy"))
+    parent = tickets.enclosing(tickets.live("heavy"))
     name = f"heavy{parent}.lock"
     with ExitStack() as stack:
-        lock = _tickets.open_lock(name)
+        lock = tickets.open_lock(name)
         stack.callback(os.close, lock)
-        with _tickets.hold("queue", label, parent) as (mine, descriptor):
-            while (ahead := _ahead(mine)) or not _tickets.try_lock(lock):
-                holders = [one for one in _tickets.live("heavy") if one.parent == parent]
+        with tickets.hold("queue", label, parent) as (mine, descriptor):
+            while (ahead := _ahead(mine)) or not tickets.try_lock(lock):
+                holders = [one for one in tickets.live("heavy") if one.parent == parent]
                 waiting(holders[0] if holders else None, ahead)
                 time.sleep(_POLL)
                 os.utime(descriptor)
-        ticket, descriptor = stack.enter_context(_tickets.hold("heavy", label, parent))
+        ticket, descriptor = stack.enter_context(tickets.hold("heavy", label, parent))
         stack.callback(_remove, f"heavy{ticket.id}.lock")
         yield Held(ticket, (lock, descriptor))
 
 
 def _ahead(mine: Ticket) -> int:
     count = 0
-    for other in _tickets.live("queue"):
+    for other in tickets.live("queue"):
         if other.parent == mine.parent and other.id < mine.id:
             with suppress(OSError):
-                seen = os.path.getmtime(_tickets.ticket_path("queue", other.id))
+                seen = os.path.getmtime(tickets.ticket_path("queue", other.id))
                 count += time.time() - seen < _ASLEEP
     return count
 
 
 def _remove(name: str) -> None:
     with suppress(OSError):
-        os.unlink(os.path.join(_tickets.machine_dir(), name))
+        os.unlink(os.path.join(tickets.machine_dir(), name))

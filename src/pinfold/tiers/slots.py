@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from pinfold.tiers import _tickets
-from pinfold.tiers._cores import allowed_cpus, available_cores
-from pinfold.tiers._tickets import Ticket
+from pinfold.tiers import tickets
+from pinfold.tiers.cores import allowed_cpus, available_cores
+from pinfold.tiers.tickets import Ticket
 
 
 class Slot(NamedTuple):
@@ -18,28 +18,28 @@ class Slot(NamedTuple):
     def cores(self) -> int:
         """The share at this moment: all the cores for a lone run, and never less than one."""
         mine = set(self.ticket.cpus)
-        rivals = [other for other in _tickets.live("slot") if mine.intersection(other.cpus)]
+        rivals = [other for other in tickets.live("slot") if mine.intersection(other.cpus)]
         return share(self.ticket, rivals, available_cores())
 
     def settle(self, cores: int) -> None:
         """Tell the other runs that this one will use no more than `cores`."""
         self.ticket.wants = cores
-        _tickets.write(self.ticket, self.descriptor)
+        tickets.write(self.ticket, self.descriptor)
 
     @property
     def env(self) -> dict[str, str]:
         """For children, so that a run inside one of them divides this share."""
-        inherited = os.environ.get(_tickets.INHERITED, "")
-        return {_tickets.INHERITED: f"{inherited} {self.ticket.id}".strip()}
+        inherited = os.environ.get(tickets.INHERITED, "")
+        return {tickets.INHERITED: f"{inherited} {self.ticket.id}".strip()}
 
 
 @contextmanager
 def cpu_slot(label: str = "", *, wants: int | None = None) -> Iterator[Slot]:
     """Count as a run on this machine. `wants` is the most cores that it can use; None is any."""
-    others = _tickets.live("slot")
-    inherited = os.environ.get(_tickets.INHERITED, "").split()
+    others = tickets.live("slot")
+    inherited = os.environ.get(tickets.INHERITED, "").split()
     parent = max((other.id for other in others if other.id in inherited), default="")
-    with _tickets.hold("slot", label, parent, wants, allowed_cpus()) as held:
+    with tickets.hold("slot", label, parent, wants, allowed_cpus()) as held:
         yield Slot(*held)
 
 

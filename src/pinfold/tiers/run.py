@@ -12,16 +12,16 @@ from pinfold.core.errors import BadInput, CheckFailed, Incomplete, Interrupted
 from pinfold.core.files import write_atomically
 from pinfold.core.git import Workspace
 from pinfold.core.text import some
-from pinfold.tiers._child import Signals
-from pinfold.tiers._junit import junit_xml
-from pinfold.tiers._log import log_run
-from pinfold.tiers._needs import Checks, require_needs
-from pinfold.tiers._progress import Progress
-from pinfold.tiers._results import STOPPED, TierResult
-from pinfold.tiers._settings import Tier, Tiers
-from pinfold.tiers._summary import failures_first, summary_markdown, summary_text
-from pinfold.tiers._tier_run import Context, TierRun
-from pinfold.tiers._timings import Timings
+from pinfold.tiers.child import Signals
+from pinfold.tiers.junit import junit_xml
+from pinfold.tiers.log import log_run
+from pinfold.tiers.needs import Checks, require_needs
+from pinfold.tiers.progress import Progress
+from pinfold.tiers.results import STOPPED, TierResult
+from pinfold.tiers.settings import Tier, Tiers
+from pinfold.tiers.summary import failures_first, summary_markdown, summary_text
+from pinfold.tiers.tier_run import Context, TierRun
+from pinfold.tiers.timings import Timings
 
 _TAIL = 16_000  # bytes of a red tier's output that are shown
 _KEPT = 20  # runs whose files are kept beyond a day

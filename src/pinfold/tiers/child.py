@@ -40,7 +40,7 @@ class Child:
 
 
 @contextmanager
-def start(
+def start_child(
     command: str | Sequence[str],
     *,
     cwd: str,
@@ -50,7 +50,7 @@ def start(
 ) -> Iterator[Child]:
     """Without `output` the child has our streams. Raises OSError if it cannot start."""
     # The guard shares the run's locks, so the next heavy tier starts only once this tree is gone.
-    with guard(locks=locks) as pipe:
+    with guard(locks=locks) as watch:
         process = processes.start(
             command,
             cwd=cwd,
@@ -59,7 +59,7 @@ def start(
             stdout=output,
             stderr=output,
             # The child itself tells the guard, so there is no moment at which it is unguarded.
-            preexec_fn=lambda: os.write(pipe, b"%d\n" % os.getpid()),
+            preexec_fn=lambda: watch(os.getpid()),
         )
         child = Child(process)
         try:

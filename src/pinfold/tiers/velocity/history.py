@@ -12,7 +12,7 @@ from pinfold.core.errors import BadInput
 from pinfold.core.files import read_text, write_atomically
 from pinfold.core.git import Workspace
 from pinfold.core.settings import StrPath, convert
-from pinfold.tiers._log import VERSION, log_path
+from pinfold.tiers.log import VERSION, log_path
 
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
 

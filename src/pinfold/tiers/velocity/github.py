@@ -14,8 +14,8 @@ from msgspec import Struct
 from pinfold.core.errors import Missing
 from pinfold.core.files import write_atomically
 from pinfold.core.git import Workspace
-from pinfold.tiers._velocity.gh import Gh, Unavailable
-from pinfold.tiers._velocity.history import CiRun, History, Pull
+from pinfold.tiers.velocity.gh import Gh, Unavailable
+from pinfold.tiers.velocity.history import CiRun, History, Pull
 
 _MOST_COMMITS = 250  # GitHub lists no more for a pull request,
 _MOST_RUNS = 1000  # and no more for a search of runs
