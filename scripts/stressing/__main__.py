@@ -18,7 +18,7 @@ from random import Random
 
 from stressing.damage import damage
 from stressing.fuzz import Parser, fuzz
-from stressing.gates import Gate, WarmGate, Watch, crowd
+from stressing.gates import Gate, ParallelGate, TieredGate, WarmGate, Watch, crowd
 from stressing.growth import GROWING, check_growth
 from stressing.limits import LIMITS, check_limit
 from stressing.parsers import PARSERS, check_library
@@ -36,6 +36,8 @@ KINDS = {
     "eval": Eval,
     "warm": WarmGate,
     "watch": Watch,
+    "xdist": ParallelGate,
+    "tiered": TieredGate,
 }
 BLOWS = [Blow(number, group) for number in SIGNALS for group in (False, True)]
 

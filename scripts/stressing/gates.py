@@ -27,6 +27,13 @@ _IN_A_CHILD = """
         code = "import part{n}; assert part{n}.value() > 0"
         subprocess.run([sys.executable, "-c", code], check=True)
 """
+_TIERS = """
+[tool.pinfold.tiers.light]
+pytest = "test_0.py test_1.py test_2.py"
+[tool.pinfold.tiers.heavy]
+pytest = "test_3.py test_4.py test_5.py"
+heavy = true
+"""
 
 
 class Shop:
@@ -129,6 +136,23 @@ class Gate(Scenario):
             shop.edit(self.chance.randrange(Shop.MODULES), -self.version)
         shop.check_finished(self.place.run(*self.command))
         check_store(self.written)
+
+
+class ParallelGate(Gate):
+    command = (*GATE, "-n", "2")
+
+    def __init__(self, home: Path, chance: Random) -> None:
+        super().__init__(home, chance)
+        self.place.env["PYTEST_PLUGINS"] += ",xdist.plugin"
+
+
+class TieredGate(Gate):
+    """Two tiers, and two tests in none."""
+
+    def __init__(self, home: Path, chance: Random) -> None:
+        super().__init__(home, chance)
+        with open(self.place.root / "pyproject.toml", "a") as settings:
+            settings.write(_TIERS)
 
 
 class WarmGate(Gate):

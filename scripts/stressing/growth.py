@@ -68,9 +68,9 @@ def _one_file(count: int) -> Job:
     )
 
 
-def _suite(test: str, *steps: str, **files: str) -> Callable[[int], Job]:
-    form = "import pytest\n@pytest.mark.parametrize('n', range(%d))\n" + test
-    return lambda count: _commands({"test_a.py": form % count, **files}, *steps)
+def _suite(test: str, *steps: str, imports: str = "") -> Callable[[int], Job]:
+    form = f"import pytest\n{imports}\n@pytest.mark.parametrize('n', range(%d))\n{test}"
+    return lambda count: _commands({"test_a.py": form % count}, *steps)
 
 
 def _tiers(count: int) -> Job:
@@ -186,6 +186,15 @@ _GATE = "pinfold gate -q"
 _EDIT = "echo 'def value(): return 22' > base.py"
 _ROW = '{"id": §, "category": "a", "input": "some words", "expected": {"v": "yes"}}'
 _GOLDEN = "def test(golden, n):\n    golden.json(f'g{n}', [n])"
+_DATABASE = "def test(fresh_postgres, n):\n    fresh_postgres.connect().close()"
+_SERVICE = """def test(service_process, n):
+    service_process("python -m http.server --bind {host} {port}", ready="/")"""
+_CALLS = "def test(cli_harness, n):\n    cli_harness('cat').run(stdin='text')"
+_AGENT = """@loop_scenarios("parallel_calls", stream=False)
+def test(scenario, scripted_model, n):
+    scenario.observe(OpenAIAgentsAdapter(), scripted_model).assert_safe()"""
+_ADAPTER = """from pinfold.agents import loop_scenarios
+from pinfold.agents.adapters.openai_agents import OpenAIAgentsAdapter"""
 _ITEMS = '[{"id": §, "at": {"time": 1}}],'
 _STORE = "\n a§ = g(a±); C[a§] = a±"
 _LOCKED = '[[package]]\nname = "p§"\ndependencies = [{name = "p±"}]\n'
@@ -225,6 +234,10 @@ GROWING: dict[str, tuple[int, Callable[[int], Job]]] = {
     "model: expectations": (200, partial(_rules, "expect")),
     "model: cassettes": (200, _cassettes),
     "model: streamed words": (20_000, _stream),
+    "agent scenarios": (10, _suite(_AGENT, "pytest -q", imports=_ADAPTER)),
+    "PostgreSQL: fresh databases": (20, _suite(_DATABASE, "pytest -q")),
+    "harness: services": (5, _suite(_SERVICE, "pytest -q")),
+    "harness: commands": (100, _suite(_CALLS, "pytest -q")),
     "MCP pages": (50, limits.mcp_pages),
     "features: steps": (40, _scenarios),
     "features: terms": (100, _glossary),

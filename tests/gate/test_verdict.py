@@ -187,3 +187,27 @@ def test_a_failure_outside_the_arguments_brings_no_company(project):
     assert project.json("gate")["data"]["failed"] == 1
     assert project.json("gate", "test_a.py::test_writes")["data"]["selected"] == []
     assert project.json("gate", "test_a.py::test_writes", "test_b.py")["data"]["failed"] == 1
+
+
+def test_only_those_who_ran_before_a_failure_keep_it_company(project):
+    writes = "import app\ndef test_{}(): app.SEEN.append(1)"
+    project.write(
+        {
+            "pytest.ini": "[pytest]\npythonpath = .",
+            "app.py": "SEEN = []\ndef limit(): return 5",
+            "test_a.py": writes.format("earlier"),
+            "test_b.py": "import app\ndef test_reads(): assert len(app.SEEN) < app.limit()",
+            "test_c.py": writes.format("later"),
+        }
+    )
+
+    def gate(*arguments):
+        data = project.json("gate", *arguments)["data"]
+        return [one.partition("::test_")[2] for one in data["selected"]], data["failed"]
+
+    assert gate()[1] == 0
+    project.write({"app.py": "SEEN = []\ndef limit(): return -1"})
+    assert gate() == gate() == (["reads"], 1)  # it fails by itself
+    project.write({"app.py": "SEEN = []\ndef limit(): return 1"})
+    assert gate("--all")[1] == 1
+    assert gate() == gate() == (["earlier", "reads"], 1)

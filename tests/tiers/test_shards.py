@@ -37,3 +37,20 @@ def test_shards_cover_each_tier_once_and_their_records_merge(project, tmp_path):
     project.write({"tax.py": "def rate():\n    return 21\n"})
     data = project.json("gate")["data"]
     assert (names(data), data["failed"]) == (["test_c"], 1)
+
+
+def test_shards_that_share_a_store_agree_and_leave_nothing_to_run(project):
+    tests = "import tax\n" + "".join(f"def test_{n}(): tax.SEEN.append(1)\n" for n in range(4))
+    tests += "def test_rate(): assert tax.rate() == 20 or tax.SEEN is None\n"
+    tax = "SEEN = []\ndef rate(): return {}\n"
+    project.write({**FILES, "tax.py": tax.format(20), "tests/unit/test_unit.py": tests}).commit()
+
+    def shards():
+        return sorted(
+            n for own in "12" for n in names(project.json("gate", f"--shard={own}/2")["data"])
+        )
+
+    assert len(shards()) == 6
+    assert names(project.json("gate")["data"]) == []
+    project.write({"tax.py": tax.format(300)})
+    assert shards() == ["test_c", "test_rate"]

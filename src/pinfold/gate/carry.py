@@ -5,6 +5,7 @@ from functools import reduce
 from operator import or_
 
 from pinfold.gate import discover, facts
+from pinfold.gate.ghosts import Ghosts
 from pinfold.gate.imports.tree import folder_of, join, within
 from pinfold.gate.ledger import Ledger
 from pinfold.gate.outline.model import Outline, word
@@ -242,6 +243,7 @@ class Carry:
                     self._footprints.append((record, spoiled))
                     used.update(record.unpack(reduce(or_, spoiled)))
                     early.update(record.unpack(record.bits()))
+        used.update(Ghosts(self.details).having(fresh))
         for path in self.reach.touched:
             if not fresh.keys().isdisjoint(footprint := self.reach.imports.get(path, ())):
                 early.update(footprint)
@@ -323,9 +325,15 @@ class Carry:
                 del details.modules[path], state.values[facts.MODULE + path]
         for fact, value in self.changed.items():
             if value == ABSENT and fact.startswith((facts.MODULE, facts.READ)):
-                self.ledger.drop(facts.subject(fact))
+                self._drop(facts.subject(fact))
         for path in self._names.keys() - details.modules.keys() - set(self._edited):
             details.modules[path] = Module(self._names[path])
             state.values[facts.MODULE + path] = self.world.value(facts.MODULE + path, state.salt)
         state.unproven = sorted((self.reach.touched | set(state.unproven)) & details.modules.keys())
         self.ledger.flush()
+
+    def _drop(self, path: str) -> None:
+        record, ghosts = self.ledger.record(path), Ghosts(self.details)
+        for test in record.tests:
+            ghosts.keep(path, record, record.bits(test), record.bits())
+        self.ledger.drop(path)

@@ -10,10 +10,13 @@ ALL_OF = "all:"  # path. The module was handed to code that may use any of its n
 PEEKED = "peek:"  # path. A function imported it by name; its outline may tell what it took.
 SYMBOL = "sym:"  # path::name. pytest made a test of this name.
 NAME = "name:"  # a bare name in code that has no file: a doctest, a template, `eval`.
+MEMBER = "name:."  # a string in such code, which may name a method: `{{ user.title }}`.
 FIXTURES = "fix:"  # path. pytest took fixtures, marks and set-up functions from the module.
 PLUGIN = "plug:"  # path. pytest took hooks from the module.
 IMPORT = "imp:"  # a module name that led outside the project, or nowhere.
 HELD = "held:"  # node::name. A wide fixture, which may hold what its functions made.
+SERVED = "served:"  # as RAN. The function ran for an earlier test, and its result may have stayed.
+SERVING = "serving:"  # as RAN. This is that earlier test. See `record.firsts` for both.
 LIBRARY = "lib:"  # package. Its code ran that once read a project file, and may have cached it.
 
 # Have a value, which is compared with the one on record.

@@ -128,15 +128,15 @@ class History:
         leftover = self.open_before if wanting is None else wanting & self.open_before
         if wanting is not None and not leftover and not self.changed:
             return False
-        taken = 0
+        read, taken = False, 0
         for row in self._rows:
             state = loaded.get(row.id) or self.store.state(row.id) if row != self.row else None
             if not state or taken == _MOST_ABSORBED:
                 continue
+            # A shard has other passes than we have, however few.
             newer = any(
-                one in state.files and state.files[one].passed > ours.files[one].passed
-                for one in leftover
-                if one in ours.files
+                state.files[one].passed > (0 if row.shard else ours.files[one].passed)
+                for one in leftover & ours.files.keys() & state.files.keys()
             )
             wider = wanting is None and not state.files.keys() <= ours.files.keys()
             if newer or wider or self._is_closer(state, self.changed):
@@ -147,8 +147,8 @@ class History:
                     self.store.troubles.append(f"Could not use another record ({error!r}).")
                     continue
                 self.ledger.absorb(other, lambda fact: self.world.value(fact, ours.salt))
-                taken += 1
-        return taken > 0
+                read, taken = True, taken + bool(changed or not row.shard)  # else it cost little
+        return read
 
     def changes(self) -> list[str]:
         """What has changed, in words. A listing speaks through the entries that came or went."""

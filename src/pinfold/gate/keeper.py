@@ -6,12 +6,13 @@ from collections import Counter
 
 from pinfold.gate import facts, messages, records
 from pinfold.gate.facts import SETTINGS_FILES
+from pinfold.gate.ghosts import Ghosts
 from pinfold.gate.imports.tree import folders_above, join
 from pinfold.gate.ledger import FAILED_AS_A_WHOLE, Draft, shape_of, to_bytes
 from pinfold.gate.messages import Batch, Collected, Collection, Failure, Ran
 from pinfold.gate.plan import Address, Plan, Tally
 from pinfold.gate.record import tracer
-from pinfold.gate.records import DUE, FAILED, SETTLED, SKIPPED, Test, View, Wanted
+from pinfold.gate.records import DUE, FAILED, SETTLED, SKIPPED, Module, Test, View, Wanted
 from pinfold.gate.saving import Saving
 from pinfold.gate.select.libraries import NATIVE_CLIENTS
 from pinfold.gate.select.reach import Reach
@@ -51,7 +52,10 @@ class Keeper:
         self._users: dict[str, list[tuple[Address, int]]] = {}
         self._last_users: dict[str, Address] = {}
         self._holds: Counter[Address] = Counter()
+        self._ahead: list[Address] = []  # the tests that have ended since the last failure
         self._retried: set[str] = set()
+        self._ghosts = Ghosts(self.details)
+        self.state.runs += 1
         self._session = set(self.details.session)
         self._next_save = time.monotonic() + _PAUSE
         folders = [plan.setting.home, *folders_above(plan.setting.home)]
@@ -183,6 +187,8 @@ class Keeper:
         self.seen[path] = list(tests)
         self.left_out.by_marker += sum(excluded.values())
         whole = file.complete and file.outcome != "failed"
+        for name in known.keys() - tests.keys() if whole else ():
+            self._ghosts.keep(path, record, record.bits(known[name]), record.bits())
         record.tests = list((tests if whole else known | tests).values())
         record.skipped = file.outcome == "skipped"
         self.left_out.skipped += record.skipped
@@ -201,7 +207,8 @@ class Keeper:
         draft, found = self._drafts[ran.path], self.values.admit(ran.facts)
         own = f"{facts.RAN}{ran.path}::"
         if any(fact.startswith(own) for fact in found & self.values.counts_lines):
-            modules = (fact for fact in found if fact.startswith(facts.MODULE))
+            imported = self.details.modules.get(ran.path, Module()).footprint
+            modules = (fact for fact in (*found, *imported) if fact.startswith(facts.MODULE))
             found |= self.values.admit({facts.READ + facts.subject(fact) for fact in modules})
         if facts.ENVIRON in found:
             self.opaque.update(facts.subject(one) for one in found if one.startswith(facts.TREE))
@@ -211,6 +218,8 @@ class Keeper:
             self._users.setdefault(id, []).append((address, len(self._fixtures.get(id, ()))))
         if address in self.outcomes:  # it ran on several workers
             bits |= draft.record.bits(test)
+        before, after = draft.record.bits(test), bits | draft.record.bits()
+        self._ghosts.keep(ran.path, draft.record, before, after, self.values.seen)
         draft.give(test, bits)
         test.seconds, test.always, test.why = ran.seconds, ran.always, []
         if ran.outcome == SKIPPED:
@@ -248,9 +257,20 @@ class Keeper:
         outcome = self.outcomes[address] = (
             FAILED if self.outcomes.get(address) == FAILED else outcome
         )
+        if outcome == FAILED:
+            self._note_failure(self._tests[address])
+        self._ahead.append(address)
         held = self._holds[address] > 0 and outcome in SETTLED
         self._tests[address].outcome = DUE if held else outcome
         self.ledger.dirty.add(address[0])
+
+    def _note_failure(self, test: Test) -> None:
+        """Only a test that ran before it can have left behind what broke it."""
+        if test.outcome != FAILED:
+            test.failing_since = self.state.runs
+        while self._ahead:
+            self._tests[earlier := self._ahead.pop()].ahead_in = self.state.runs
+            self.ledger.dirty.add(earlier[0])
 
     def _release(self, fixture: str) -> None:
         if address := self._last_users.pop(fixture, None):
@@ -302,6 +322,7 @@ class Keeper:
             proven |= plan.orders.unproven
         state.unproven = sorted(set(state.unproven) - proven)
         late = self._owe_importers() if self.broken else 0
+        self._ghosts.release(self.values.seen)
         if self.collected and plan.setting.store.writable:
             self.values.link_unseen()
         self.save(final=True)

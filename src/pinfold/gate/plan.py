@@ -12,6 +12,7 @@ from pinfold.gate.request import Setting
 from pinfold.gate.world import digest_of
 
 Address = tuple[str, str]  # a file, and a test's name in it
+IN_A_SHARD = " shard"  # after the environment of a test that is owed
 
 
 class Tally:
@@ -53,7 +54,9 @@ class Plan:
         self.history = History(setting, afresh=afresh)
         self.ledger, self.state = self.history.ledger, self.history.ledger.state
         self.environment = key_of(setting.environment(setting.store.salt))
-        self.owed = {one for (one,) in setting.store.query(_OWED, self.environment)}
+        # Shards must agree on what is due, so one takes no notice of what failed in another.
+        debts = self.environment, self.environment + ("" if request.shard else IN_A_SHARD)
+        self.owed = {one for (one,) in setting.store.query(_OWED, *debts)}
         self._owing = {one.partition("::")[0] for one in self.owed}
         self.view_key = setting.view(self.state.salt)
         self.full = self.history.reason if not request.by_imports else ""
@@ -210,12 +213,13 @@ class Plan:
 
     def _find_company(self) -> None:
         suspects = (FAILED,) if self.history.changed else (FAILED, EXPOSED)
-        footprint: set[str] = set()
+        footprint, since = set[str](), self.state.runs
         for path in self.collect if self.view else self._asked_for():
             record = self.ledger.record(path)
             for test in record.tests:
                 if test.outcome in suspects or f"{path}::{test.name}" in self.owed:
                     footprint.update(record.unpack(record.bits(test)))
+                    since = min(since, test.failing_since if test.outcome == FAILED else 0)
         if not footprint:
             return
         from pinfold.gate.select.company import company_of
@@ -225,7 +229,7 @@ class Plan:
         for path, record, tests in self._wanted() if functions else ():
             mask = record.mask(functions)
             for test in tests:
-                if record.bits(test) & mask:
+                if test.ahead_in >= since and record.bits(test) & mask:
                     self.extra[path, test.name] = "shares state with a test that failed"
         self._sort_files()
 
@@ -290,5 +294,5 @@ class Plan:
         )
 
 
-_OWED = "SELECT test FROM owed WHERE environment = ?"
+_OWED = "SELECT test FROM owed WHERE environment IN (?, ?)"
 _CHEAP = 0.1  # seconds of tests below which choosing just one of them saves nothing

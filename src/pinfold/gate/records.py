@@ -30,6 +30,8 @@ class Test(_Record):
     seconds: float = 0.0
     always: str = ""  # why it runs every time, if it does
     why: list[str] = []  # the chain that made it due
+    failing_since: int = 0  # the number of a run; see `State.runs`
+    ahead_in: int = 0  # the last run in which it ran before a test that failed
 
 
 class FileRecord(_Record):
@@ -81,6 +83,7 @@ class Details(_Record):
     readers: dict[str, list[str]] = {}  # by fact: the functions and libraries that caused it
     searched: dict[str, list[str]] = {}  # by folder: the packages that imports looked for there
     libraries: dict[str, str] = {}  # in the order of import; see the note LOADED
+    ghosts: FileRecord = msgspec.field(default_factory=FileRecord)  # see `ghosts`
 
 
 class Wanted(_Record):
@@ -105,3 +108,4 @@ class State(_Record):
     views: dict[str, View] = {}
     unproven: list[str] = []  # modules that have changed and have not been imported since
     details: bytes = b""
+    runs: int = 0  # how many have started pytest

@@ -88,7 +88,7 @@ def conclude(
         error = None
     carry = plan.history.carry
     result.unreached = (
-        [one for one in carry.unreached if not (keeper and keeper.values.saw(facts.RAN + one))]
+        [one for one in carry.unreached if not (keeper and facts.RAN + one in keeper.values.seen)]
         if carry
         else []
     )

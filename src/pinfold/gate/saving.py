@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from pinfold.gate.environment import key_of
-from pinfold.gate.plan import Address, Plan
+from pinfold.gate.plan import IN_A_SHARD, Address, Plan
 from pinfold.gate.store import KEPT_BRANCHES, KEPT_STATES, Row
 
 _RECENT = 3600.0  # seconds for which a blob may belong to a gate that has not saved its state yet
@@ -25,17 +25,18 @@ class Saving:
         # A shard leaves the store as the other shards expect to find it.
         cleared = plan.owed.intersection(map("::".join, settled)) if not self.row.shard else ()
         replaced = plan.history.subsumed if not self.row.shard else []
+        where = plan.environment + IN_A_SHARD * self.row.shard
         self.row = store.save(
             plan.state,
             self.row,
             ("DELETE FROM states WHERE id = ?", [(id,) for id in replaced]),
             (
-                "DELETE FROM owed WHERE environment = ? AND test = ?",
-                [(plan.environment, one) for one in cleared],
+                "DELETE FROM owed WHERE environment IN (?, ?) AND test = ?",
+                [(plan.environment, plan.environment + IN_A_SHARD, one) for one in cleared],
             ),
             (
                 "INSERT OR IGNORE INTO owed VALUES (?, ?)",
-                [(plan.environment, "::".join(one)) for one in failed],
+                [(where, "::".join(one)) for one in failed],
             ),
         )
         if final and len(store.rows()) > KEPT_STATES + KEPT_BRANCHES + 8:

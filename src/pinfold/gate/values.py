@@ -3,27 +3,30 @@
 from collections.abc import Iterable
 
 from pinfold.gate import facts
-from pinfold.gate.outline.model import decode_body, word
+from pinfold.gate.outline.model import Function, decode_body, last, word
 from pinfold.gate.plan import Plan
 from pinfold.gate.records import UNSTABLE, Module
+from pinfold.gate.select.effects import CONSTRUCTORS
 
 _FINDING = (facts.LISTED, facts.PROBED)
-_LINE_NUMBERS = frozenset(("lineno", "f_lineno", "tb_lineno", "co_firstlineno"))
+_LINE_NUMBERS = frozenset(
+    ("lineno", "f_lineno", "tb_lineno", "co_firstlineno", "co_code", "co_consts")
+)
 
 
 class Values:
     def __init__(self, plan: Plan) -> None:
         self.world, self.outlines = plan.setting.world, plan.history.outlines
         self.values, self.salt = plan.state.values, plan.state.salt
-        self.modules = plan.ledger.details.modules
+        self.modules, self._readers = plan.ledger.details.modules, plan.ledger.details.readers
         self.unstable: set[str] = set()
         self.counts_lines: set[str] = set()  # functions that look at line numbers
-        self._seen: set[str] = set()
+        self.seen: set[str] = set()  # the facts of this run
         self._valued: set[str] = set()
         self._unchecked: set[str] = set()
         self._first: dict[str, str] = {}
         self._stand_ins: dict[str, str] = {}
-        self._functions: dict[str, dict[str, bool]] = {}
+        self._functions: dict[str, dict[str, Function]] = {}
         self._words: set[str] = set()
         self._read: set[str] = set()  # the modules whose words those are
         carry = plan.history.carry
@@ -37,16 +40,13 @@ class Values:
             self.unstable.add(fact)
         self._unchecked.add(fact)
 
-    def saw(self, fact: str) -> bool:
-        return fact in self._seen
-
     def first(self, fact: str) -> str:
         return self._first[fact] if fact in self._first else self.world.value(fact, self.salt)
 
     def admit(self, found: set[str]) -> set[str]:
         """`found` as it goes on record."""
-        for fact in found - self._seen:
-            self._seen.add(fact)
+        for fact in found - self.seen:
+            self.seen.add(fact)
             if fact.startswith(facts.VALUED):
                 self._valued.add(fact)
                 self._relink |= fact.startswith(_FINDING) and fact not in self.values
@@ -54,6 +54,8 @@ class Values:
                 self._outline(facts.subject(fact))
             elif fact.startswith(facts.RAN):
                 self._check_function(fact)
+            elif fact.startswith((facts.SERVED, facts.SERVING)):
+                self._check_server(fact)
         if not found.isdisjoint(self._stand_ins):
             found = {self._stand_ins.get(fact, fact) for fact in found}
         self._unchecked |= found & self._valued
@@ -66,19 +68,38 @@ class Values:
             self.modules.setdefault(path, Module())
             self._relink = True
 
-    def _check_function(self, fact: str) -> None:
+    def _function(self, fact: str) -> Function | None:
         path, qualname = facts.function_of(fact)
         if path not in self._functions:
             outline = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
-            self._functions[path] = {
-                name: not _LINE_NUMBERS.isdisjoint(one.code.attributes)
-                for name, one in decode_body(outline).functions.items()
-            }
-        if qualname not in self._functions[path]:  # made or renamed at run time
-            self._stand_ins[fact] = facts.READ + path
-            self._valued.add(facts.READ + path)
-        elif self._functions[path][qualname]:
+            self._functions[path] = decode_body(outline).functions
+        return self._functions[path].get(qualname)
+
+    def _check_function(self, fact: str) -> None:
+        if not (function := self._function(fact)):  # made or renamed at run time
+            self._stand_ins[fact] = read = facts.READ + facts.function_of(fact)[0]
+            self._valued.add(read)
+        elif not _LINE_NUMBERS.isdisjoint(function.code.attributes):
             self.counts_lines.add(fact)
+
+    def _check_server(self, fact: str) -> None:
+        """A caller that goes by its arguments alone, or only dispatches, has kept nothing."""
+        served, _, caller = fact.partition("\0")
+        function = self._function(caller) if caller else None
+        if function and not (function.recalls and self._spells(caller, function, served)):
+            self._stand_ins[fact] = caller
+            return
+        self._stand_ins[fact] = served
+        if served.startswith(facts.SERVED):  # for a selection to know that it is on record
+            self._readers.setdefault(served, [])
+
+    def _spells(self, fact: str, function: Function, callee: str) -> bool:
+        code, path = function.code, facts.function_of(fact)[0]
+        aliases = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt)).aliases
+        names = {*map(last, (*code.calls, *code.values)), *code.methods, *code.attributes}
+        names.update(last(one) for name in names & aliases.keys() for one in aliases[name])
+        *owner, name = facts.function_of(callee)[1].split(".")
+        return name in names or (name in CONSTRUCTORS and not names.isdisjoint(owner[-1:]))
 
     def check(self, *, final: bool) -> None:
         """Before a save. A file that was edited during the run spoils the tests that used it."""

@@ -1,5 +1,7 @@
 """What a test does for itself must not make it, or others, run again."""
 
+import pytest
+
 FILES = {
     "notes.txt": "Unread.",
     "test_it.py": """
@@ -45,3 +47,29 @@ def test_a_cache_that_an_import_stops_filling_is_still_followed(project):
     assert project.pinfold("gate").returncode == 0
     assert project.write({"app.py": WARMED.replace("lazy.n", "0")}).pinfold("gate").returncode == 0
     assert project.write({"n.txt": "2"}).pinfold("gate").returncode == 1
+
+
+CACHED = {
+    "app.py": """
+        import functools, pathlib
+        def read(name): return pathlib.Path(name).read_text()
+        @functools.cache
+        def text(name): return read(name)
+    """,
+    "a.txt": "1",
+    "b.txt": "1",
+    "test_a.py": "import app\ndef test_fills(): app.text('a.txt')\n",
+    "test_b.py": "import app\ndef test_is_served(): assert app.text('a.txt') == '1'\n",
+}
+
+
+@pytest.mark.parametrize(
+    "filler",
+    [None, "def test_new(): pass\n", "import app\ndef test_fills(): app.text('b.txt')\n"],
+    ids=["file deleted", "test deleted", "another key"],
+)
+def test_a_cache_is_followed_after_the_test_that_filled_it_is_gone(project, filler):
+    assert project.write(CACHED).commit().json("gate")["ok"]
+    project.write({"test_a.py": filler}) if filler else (project.root / "test_a.py").unlink()
+    assert "test_b.py::test_is_served" not in project.json("gate")["data"]["selected"]
+    assert project.write({"a.txt": "22"}).json("gate")["data"]["failed"] == 1

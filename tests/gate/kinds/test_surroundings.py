@@ -184,3 +184,50 @@ def test_a_setting_of_the_interpreter_reaches_tests_that_do_not_import_it(projec
     assert project.write(files).pinfold("gate").returncode == 0
     project.write({"test_a.py": "X = 1\n__import__('sys').set_int_max_str_digits(640)"})
     assert project.json("gate")["data"]["failed"] == 1
+
+
+def test_a_name_put_into_builtins_reaches_every_test(shop_gate, project):
+    project.write(
+        {
+            "boot.py": "import builtins\nbuiltins.LIMIT = 1\n",
+            "tests/test_a.py": "import boot\n",
+            "tests/test_limit.py": "def test_limit(): assert LIMIT == 1\n",
+        }
+    )
+    shop_gate()
+    shop_gate.edit("boot.py", "1", "22")
+    assert failures(shop_gate)[1] == {"test_limit"}
+
+
+def test_code_that_runs_only_inside_an_audit_hook(shop_gate, project):
+    test = """
+        import sys, cart
+
+        def test_hook():
+            sizes = []
+            sys.addaudithook(lambda event, _: event == "ask" and sizes.append(cart.size()))
+            sys.audit("ask")
+            assert sizes == [1]
+    """
+    project.write({"tests/test_z.py": test})
+    shop_gate()
+    shop_gate.edit("cart.py", "1", "22")
+    assert failures(shop_gate)[1] == {"test_size", "test_hook"}
+
+
+def test_a_library_that_lists_methods_sees_a_new_one(shop_gate, project, tmp_path):
+    (library := tmp_path / "site-packages").mkdir()
+    source = "import inspect\ndef tools(kit): return inspect.getmembers(kit, inspect.ismethod)\n"
+    (library / "toolbox.py").write_text(source)
+    test = f"""
+        import sys, kit
+        sys.path.append({str(library)!r})
+        import toolbox
+
+        def test_tools():
+            assert len(toolbox.tools(kit.Kit())) == 1
+    """
+    project.write({"tests/test_kit.py": test, "kit.py": "class Kit:\n    def a(self): pass\n"})
+    shop_gate()
+    shop_gate.edit("kit.py", "pass", "pass\n    def b(self): pass")
+    assert failures(shop_gate) == [{"test_tools"}, {"test_tools"}]

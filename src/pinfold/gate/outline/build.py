@@ -14,11 +14,13 @@ from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Body, Class, Code, Function, Outline, Statement, last
 from pinfold.gate.outline.scan import Scan
 from pinfold.gate.outline.settle import OWN_MODULE, Names
-from pinfold.gate.outline.syntax import Def, place_of
+from pinfold.gate.outline.syntax import Def, getters_in, place_of
 from pinfold.gate.outline.vocabulary import FROZEN_MAKERS
 
 _KINDS = {ast.Assign: model.ASSIGN, ast.AnnAssign: model.FIELD, ast.Expr: model.BARE}
 _CONTAINERS = ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp | ast.SetComp
+_CONTAINER_NAMES = ("dict", "dictionary", "list", "set", "deque", "counter", "cache")
+_LISTS = ("decorators", "checks", "offers", "alters", "adopts", "returns")  # of a Function
 _Guard = tuple[ast.expr, bool]  # the condition of an enclosing `if`, and which branch
 
 
@@ -31,7 +33,7 @@ def outline_of(source: bytes | None, like: Outline | None = None) -> Outline:
     try:
         with warnings.catch_warnings(action="ignore"):
             builder.module(ast.parse(source).body)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except Exception:  # bad syntax, or a fault of ours, which must only cost time
         return _Builder().finish(parsed=False)
     return builder.finish(parsed=True)
 
@@ -56,6 +58,7 @@ class _Builder:
         self.aliases: dict[str, list[str]] = {}
         self.classes: dict[str, Class] = {}
         self.exports: list[list[str]] = []
+        self._parts: dict[str, str] = {}  # `database = SETTINGS["database"]`
         self._namesakes: dict[ast.AST, str] = {}
 
     def module(self, nodes: list[ast.stmt]) -> None:
@@ -135,6 +138,8 @@ class _Builder:
             code.words, code.stores, binds = [], [], ["__all__"]
         statement = Statement(kind, code, owner, binds, hints=Names(hints).every(hints.values))
         statement.decorators = _chains(getattr(node, "decorator_list", []))
+        statement.alters = _chains(getters_in(node))
+        statement.holds = bool(owner) and _is_container(getattr(node, "value", None))
         statement.defines = list(self._functions(scan, None))
         if scan.lambdas:
             self._add("<lambda>", Function(code))
@@ -163,6 +168,8 @@ class _Builder:
             else:
                 kind = kinds.get(name, model.MUTABLE if _may_change(value) else model.CONSTANT)
                 self.defined[name] = min(kind, self.defined.get(name, kind))
+                if isinstance(value, ast.Subscript | ast.Call) and (whole := place_of(value))[0]:
+                    self._parts[name] = ".".join(whole)
 
     def _functions(self, scan: Scan, outer: Names | None) -> Iterator[str]:
         for node, body in scan.nested:
@@ -177,14 +184,25 @@ class _Builder:
 
     def _add(self, qualname: str, function: Function) -> None:
         if namesake := self.functions.get(qualname):
-            decorators, checks = namesake.decorators + function.decorators, function.checks
-            function = Function(_merge(namesake.code, function.code), decorators)
-            function.checks = namesake.checks + checks
+            function = Function(
+                _merge(namesake.code, function.code),
+                **{name: getattr(namesake, name) + getattr(function, name) for name in _LISTS},
+                recalls=namesake.recalls or function.recalls,
+            )
         self.functions[qualname] = function
+
+    def _join_parts(self, codes: list[Code]) -> None:
+        """What changes a part in place changes the whole."""
+        stores = (one for code in codes for one in code.stores if one.into == model.GLOBAL)
+        in_place = (one.target for one in stores if "." in one.target or not one.rebinds)
+        for name in self._parts.keys() & {one.partition(".")[0] for one in in_place}:
+            self.aliases.setdefault(name, []).append(self._parts[name])
+            self.defined[name] = model.MUTABLE
 
     def finish(self, *, parsed: bool) -> Outline:
         body = Body(self.statements, self.functions)
         codes = body.codes()
+        self._join_parts(codes)
         values = {chain for code in codes for chain in code.values}
         chains = values.union(*(code.calls + code.imports for code in codes))
         chains.update(chain for one in self.statements for chain in one.hints)
@@ -249,6 +267,11 @@ def _may_change(value: ast.AST | None) -> bool:
         return False
     inner = ast.iter_child_nodes(value) if value else ()
     return isinstance(value, _CONTAINERS | ast.Call) or any(map(_may_change, inner))
+
+
+def _is_container(value: ast.AST | None) -> bool:
+    made = place_of(value.func)[-1].lower() if isinstance(value, ast.Call) else ""
+    return isinstance(value, _CONTAINERS) or made.endswith(_CONTAINER_NAMES)
 
 
 def _is_main_guard(node: ast.If) -> bool:

@@ -8,12 +8,13 @@ from zlib import crc32
 
 import msgspec
 
-VERSION = 5  # outlines of another version are made anew
+VERSION = 6  # outlines of another version are made anew
 
 INDIRECT = "()"  # among feeds: a call of something that has no name
 
 # What a store goes into.
 GLOBAL, INSTANCE, CLASS, PARAMETER, CLOSURE = "global", "instance", "class", "parameter", "closure"
+FILE = "file"
 # Kinds of statement. A SCRIPT runs only under `if __name__ == "__main__"`.
 DEF, HEADER, IMPORT, ASSIGN, FIELD, BARE, SCRIPT, OTHER = range(8)
 # Kinds of global.
@@ -63,6 +64,9 @@ class Function(_Part):
     alters: list[str] = []  # chains whose results it stores into: `settings().debug = True`
     peeks: list[str] | None = None  # all that it takes from modules imported by name; see `peeks`
     is_async: bool = False
+    adopts: list[str] = []  # attributes of `self` that it sets to an object made elsewhere
+    returns: list[str] = []  # the globals that it may hand out
+    recalls: bool = False  # a condition looks at something that an earlier call may have left
 
 
 class Statement(_Part):
@@ -75,6 +79,8 @@ class Statement(_Part):
     defines: list[str] = []  # the functions whose `def` is part of it
     decorators: list[str] = []
     hints: list[str] = []  # chains in a signature's annotations
+    alters: list[str] = []  # chains whose results it acts on: `settings().debug = True`
+    holds: bool = False  # in a class: it makes a container that all instances share
     text: bytes = b""  # a digest of a function's source, if its outline can be used again
 
 

@@ -72,11 +72,12 @@ class Scan:
         self.tested: set[Chain] = set()
         self.escapes: set[Chain] = set()
         self.passed: set[Chain] = set()  # those that escape into a call
+        self.returned: set[Chain] = set()
         self.reflects: set[str] = set()
         self.nested: list[tuple[Def, Scan]] = []
         self.classes: list[tuple[str, ast.ClassDef]] = []
         self.before_stores: tuple[set[Chain], set[Chain], bool] | None = None
-        self.lambdas = self.yields = self.indirect = False
+        self.lambdas = self.yields = self.indirect = self.branches = False
         self._conditional = self._in_class = 0
 
     @property
@@ -232,15 +233,19 @@ class Scan:
     def _leave(self, node: ast.Return | ast.Yield | ast.YieldFrom) -> None:
         self.yields |= type(node) is not ast.Return
         self._escape([node.value])
+        self.returned.update(places_in(node.value, within=False))
         self._children(node)
         if self._conditional and type(node) is ast.Return:
             self._conditional += 1  # what follows an early return is conditional too
 
     def _branch(self, node: Any) -> None:
         checks: list[Any]
+        self.branches = True
         if type(node) is ast.Try:
             caught = " ".join(ast.dump(one.type) for one in node.handlers if one.type)
             checks = node.body if _MISSES(caught) else []
+        elif type(node) is ast.Match:
+            checks = [node.subject]
         else:
             checks = [node.values[0] if type(node) is ast.BoolOp else node.test]
         for inner in (inner for check in checks for inner in ast.walk(check)):
@@ -267,6 +272,7 @@ class Scan:
 
     def _with(self, node: ast.withitem) -> None:
         self._children(node)
+        self.branches |= place_of(getattr(node.context_expr, "func", node))[-1] == "suppress"
         if node.optional_vars:
             self.steps.append((ast.Assign([node.optional_vars], node.context_expr), False))
 
@@ -378,6 +384,7 @@ _HANDLERS: dict[type, Callable[[Scan, Any], object]] = {
     ast.Constant: Scan._constant,
     ast.Call: Scan._call,
     ast.withitem: Scan._with,
+    ast.Match: Scan._branch,
     ast.ClassDef: Scan._class,
     ast.AnnAssign: Scan._annotated,
     **dict.fromkeys((ast.Name, ast.Attribute), Scan._name),

@@ -1,12 +1,14 @@
 """Turn a finished scan into the outline's terms, now that its local names are known."""
 
 import ast
+import builtins
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from pinfold.gate.outline.model import (
     CLASS,
     CLOSURE,
+    FILE,
     GLOBAL,
     INDIRECT,
     INSTANCE,
@@ -18,8 +20,8 @@ from pinfold.gate.outline.model import (
 from pinfold.gate.outline.peeks import IMPORTERS, peeks_of
 from pinfold.gate.outline.scan import Scan, Write
 from pinfold.gate.outline.slices import Slices
-from pinfold.gate.outline.syntax import Chain, Def, parameters_of, place_of, reflection
-from pinfold.gate.outline.vocabulary import STORING
+from pinfold.gate.outline.syntax import Chain, Def, parameters_of, place_of, places_in, reflection
+from pinfold.gate.outline.vocabulary import FILE_CHECKS, FILE_WRITERS, STORING
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__", "model_post_init")
 _OWN_GLOBALS = {("globals",), ("eval",), ("exec",)}
@@ -106,20 +108,49 @@ class Names:
         function = Function(self.code(), outer.every(map(place_of, callees)))
         scan = self.scan
         function.yields, function.is_async = scan.yields, type(self.node) is ast.AsyncFunctionDef
-        function.offers = self.every(scan.tested & scan.passed)
+        function.recalls = any(self._may_be_left(one) for one in self._tested() if one)
+        function.returns = self.every(one for place in scan.returned for one in self.places(place))
+        checked = {one[:end] for one in scan.tested for end in range(1, len(one) + 1)}
+        offered = (
+            one for one in scan.passed & checked if one in scan.tested or one[0] in scan.aliases
+        )
+        function.offers = self.every(one for place in offered for one in self.places(place))
         if any(chain[-1] in IMPORTERS for chain in scan.calls):
             function.peeks = peeks_of(self.node, set(scan.declared))
-        function.alters = self.every(
-            one for name in scan.altered for one in scan.results.get(name, ())
-        )
+        makers = [one for name in scan.altered for one in scan.results.get(name, ())]
+        tended = (one for place, _, _ in scan.tendings for one in scan.results.get(place[0], ()))
+        function.alters = self.every([*makers, *(one for one in tended if one[-1] == "getLogger")])
         if self.receiver:
             own = (one for one in self._tested() if one[:1] == (self.receiver,))
             function.checks = sorted({name for one in own for name in one[1:2]})
+            function.adopts = sorted({one.place[-1] for one in scan.writes if self._adopts(one)})
         if function.code.stores and self.scan.before_stores:
             calls, values, unnamed = self.scan.before_stores
             function.feeds = sorted({name for chain in calls | values for name in chain if name})
             function.feeds += [INDIRECT] * self._is_indirect(calls, unnamed)
         return function
+
+    def _adopts(self, write: Write) -> bool:
+        """`self.cache = cache`, as opposed to `self.cache = {}`."""
+        own = write.rebinds and write.place[:-1] == (self.receiver,)
+        return own and any(places_in(one, within=False) for one in write.values)
+
+    def _may_be_left(self, place: Chain) -> bool:
+        root, fetched = place[0], place[0] in self.scan.results
+        if root and root == self.receiver:
+            return len(place) > 1
+        if place in self.scan.measured and not fetched:
+            return False
+        if root in self.locals:
+            return fetched or len(place) > 1 or self._is_fixture
+        is_class = len(place) == 1 and root[:1].isupper() and not root.isupper()
+        return bool(root) and not (is_class or hasattr(builtins, root))
+
+    @cached_property
+    def _is_fixture(self) -> bool:
+        """Its parameters are what other fixtures made, perhaps for many tests."""
+        decorators = self.node.decorator_list if self.node else ()
+        return any(place_of(getattr(one, "func", one))[-1] == "fixture" for one in decorators)
 
     def _tested(self) -> set[Chain]:
         """What conditions look at. A local stands for the object that it was fetched from."""
@@ -140,20 +171,23 @@ class Names:
             plain = len(write.place) == 1 and write.rebinds
             for place in map(_plain, [write.place] if plain else self.places(write.place)):
                 guarded = not write.removes and any(one[: len(place)] == place for one in tested)
-                for into, target in (
-                    self._destinations(place, write) if guarded or not write.method else ()
-                ):
+                guarded |= self._follows_a_search(place, write)
+                found = self._destinations(place, write, guarded)
+                for into, target in found if guarded or not write.method else ():
                     if into == PARAMETER and write.rebinds:
                         guarded &= write.place not in self.scan.measured
-                    elif into == PARAMETER:
+                    elif into == PARAMETER and not self._is_fixture:
                         guarded &= write.key in self.scan.keys
                     rebinds = write.rebinds and (into == GLOBAL or place[-1] == target)
                     store = Store(into, target, guarded, False, rebinds, write.method)
                     lasts = into == CLOSURE and self._is_given(place[0])
                     store.parameter = place[0] if into == PARAMETER or lasts else ""
                     if self.node and guarded and into in (INSTANCE, PARAMETER):
-                        store.feeds = self._slices.feeds(write.place, write.values)
-                    elif into not in (INSTANCE, PARAMETER):
+                        if not self._is_marker(
+                            write
+                        ):  # which stands for all the work that it spares
+                            store.feeds = self._slices.feeds(write.place, write.values)
+                    elif into != PARAMETER:
                         inner = (node for value in write.values for node in ast.walk(value))
                         names = {node.id for node in inner if type(node) is ast.Name}
                         names = {one for one in names if f"id='{one}'" not in write.key}  # a memo's
@@ -161,15 +195,30 @@ class Names:
                     stores += [] if store in stores else [store]
         return stores + list(self._set_ups() if self.node else ())
 
+    def _follows_a_search(self, place: Chain, write: Write) -> bool:
+        """The function also hands out what it finds there, however it makes its check."""
+        own = place[0] == self.receiver and len(place) > 1 and not (write.rebinds or write.removes)
+        returned = (one for found in self.scan.returned for one in self.places(found))
+        return own and self.scan.branches and place in returned
+
+    def _is_marker(self, write: Write) -> bool:
+        """`self.ready = True`, or `self.done.add(key)`."""
+        if write.rebinds:
+            return any(getattr(one, "value", None) is True for one in write.values)
+        return write.key in self.scan.keys and [write.key] == list(map(ast.dump, write.values))
+
     def _set_ups(self) -> Iterator[Store]:
         """`if not parser.sections(): parser.read(path)` fills a global that may be a library's."""
+        called = {chain[-1] for chain in self.scan.calls}
+        if self.scan.branches and called & FILE_CHECKS and called & FILE_WRITERS:
+            yield Store(FILE, "", True)
         for place, method, given in self.scan.tendings:
             if any(one[:-1] == place for one in self.scan.tested):
                 for chain in self.chains(place):
                     feeds = self._slices.feeds(place, given)
                     yield Store(GLOBAL, chain, True, method=method, feeds=feeds)
 
-    def _destinations(self, place: Chain, write: Write) -> list[tuple[str, str]]:
+    def _destinations(self, place: Chain, write: Write, guarded: bool) -> list[tuple[str, str]]:
         root, attribute = place[0], "".join(place[1:2])
         if root == "globals":
             return [(GLOBAL, OWN_MODULE)]
@@ -183,6 +232,7 @@ class Names:
                 return [(CLASS, attribute)]
             # A constructor fills a new object, though it may also add to what the class holds.
             fresh = self.node.name in _CONSTRUCTORS
+            fresh &= not (guarded and self._initialises_once(attribute))
             return (
                 []
                 if fresh and (write.rebinds or self._sets(attribute))
@@ -198,6 +248,11 @@ class Names:
         if outer and root == outer.receiver:
             return [(INSTANCE, attribute)]
         return [(CLOSURE, attribute)]
+
+    def _initialises_once(self, attribute: str) -> bool:
+        """`if self.ready: return`, in the `__init__` of a singleton."""
+        own = (one for one in self.scan.writes if one.place == (self.receiver, attribute))
+        return self.scan.qualname.endswith(".__init__") and all(one.conditional for one in own)
 
     def _is_given(self, name: str) -> bool:
         """Is it a parameter, here or in an enclosing function, rather than made by each call?"""

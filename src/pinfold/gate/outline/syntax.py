@@ -81,6 +81,23 @@ def places_in(node: ast.expr | None, *, within: bool = True) -> list[Chain]:
     return [place] if place[0] else []
 
 
+def getters_in(node: ast.stmt) -> list[ast.expr]:
+    """What is called for an object that the statement then acts on: `f` in `f().a.append(1)`."""
+    found: list[ast.expr] = []
+    acted_on = [*getattr(node, "targets", ()), getattr(node, "target", None)]
+    acted_on += [
+        *getattr(node, "decorator_list", ()),
+        node.value if type(node) is ast.Expr else None,
+    ]
+    for inner in acted_on:
+        inner = inner.func if type(inner) is ast.Call else inner
+        while isinstance(inner, ast.Attribute | ast.Subscript | ast.Call):
+            if isinstance(inner, ast.Call) and place_of(inner.func)[0]:
+                found.append(inner.func)
+            inner = inner.func if isinstance(inner, ast.Call) else inner.value
+    return found
+
+
 def first_letters(node: ast.expr) -> str:
     while isinstance(node, ast.BinOp | ast.JoinedStr):
         node = node.left if isinstance(node, ast.BinOp) else (node.values or [ast.Constant("")])[0]

@@ -3,15 +3,16 @@
 import gc
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import call
 from types import CodeType, FrameType
 from typing import Any
 
-from pinfold.gate.record.origins import PROJECT, RUNNER, Origins
+from pinfold.gate.record.origins import LIBRARY, PROJECT, RUNNER, Origins
 
 Listener = Callable[[CodeType], None]
 Edge = tuple[CodeType, CodeType]  # a callee, and the nearest project code that led to it
+_Name = tuple[str, str, int]
 
 _getframe = sys._getframe
 
@@ -22,12 +23,19 @@ class Calls:
     def __init__(self, origins: Origins, listener: Listener | None) -> None:
         self.origins, self.listener = origins, listener
         self.edges: list[Edge] = []  # each is added once; the reader empties the list
+        self.detours: list[tuple[CodeType, list[CodeType]]] = []  # likewise; see `_detour`
         self._known_edges: set[tuple[object, ...]] = set()
 
     def _link(self, callee: CodeType, caller: CodeType) -> None:
         if (key := _edge(callee, caller)) not in self._known_edges:
             self._known_edges.add(key)
             self.edges.append((callee, caller))
+
+    def _detour(self, callee: CodeType, path: list[CodeType]) -> None:
+        """Libraries called the project back through `path`, which starts at the innermost."""
+        if (key := _edge(callee, path[0])) not in self._known_edges:
+            self._known_edges.add(key)
+            self.detours.append((callee, path))
 
     def watch(self, code: CodeType) -> None:
         """Make sure that `code` is seen. A core may see other code too."""
@@ -87,13 +95,20 @@ if sys.version_info >= (3, 12):
             if self.listener:
                 self.listener(code)
                 return _DISABLE
-            frame = _getframe(1).f_back
+            origin_of = self.origins.of
+            if (kind := origin_of(code.co_filename)[0]) != PROJECT:
+                return _DISABLE
+            frame, path = _getframe(1).f_back, []
             while frame:
                 caller = frame.f_code
-                kind = self.origins.of(caller.co_filename)[0]
+                kind, package = origin_of(caller.co_filename)
                 if kind == PROJECT:
                     self._link(code, caller)
+                elif kind == LIBRARY and package != "pinfold":
+                    path.append(caller)
                 frame = None if kind in (PROJECT, RUNNER) else frame.f_back
+            if path and kind != RUNNER:
+                self._detour(code, path)
             return _DISABLE
 
         def _throwing(self, code: CodeType, offset: int, error: BaseException) -> None:
@@ -183,7 +198,7 @@ class _Profiler(Calls):
                 own.enable(builtins=False)
             stats = _take_stats(profiler)
             seen += [one.code for one in stats]
-            self._link_all(stats)
+            self._link_all(stats, from_the_top=thread is not here)
         return None if blind else seen
 
     def divert(self) -> Callable[[], list[CodeType]]:
@@ -202,20 +217,35 @@ class _Profiler(Calls):
         spare.enable(builtins=False)
         return take
 
-    def _link_all(self, stats: list[Any]) -> None:
+    def _link_all(self, stats: list[Any], *, from_the_top: bool = False) -> None:
+        """`from_the_top`: also of the calls that no project code led to."""
         kinds = [self.origins.of(one.code.co_filename)[0] for one in stats]
         if PROJECT not in kinds:
             return
         pairs = list(zip(stats, kinds, strict=True))
         between = {_name(one.code): one for one, kind in pairs if kind not in (PROJECT, RUNNER)}
         for entry in (one for one, kind in pairs if kind == PROJECT):
-            queue, passed = list(entry.calls or ()), set()
-            for callee in queue:
-                if (name := _name(callee.code)) not in between:
-                    self._link(callee.code, entry.code)
-                elif name not in passed:
-                    passed.add(name)
-                    queue += between[name].calls or ()
+            for callee in self._led_to(entry.calls or (), between):
+                self._link(callee, entry.code)
+        if from_the_top:
+            called = {id(callee.code) for one in stats for callee in one.calls or ()}
+            self._led_to([one for one in stats if id(one.code) not in called], between)
+
+    def _led_to(self, calls: Iterable[Any], between: dict[_Name, Any]) -> list[CodeType]:
+        """Where `calls` end, past the code `between`. Notes the shortest detour to each."""
+        queue: list[tuple[Any, list[CodeType]]] = [(one, []) for one in calls]
+        ends, passed = [], set()
+        for callee, path in queue:
+            if (name := _name(code := callee.code)) not in between:
+                ends.append(code)
+                if path and self.origins.of(code.co_filename)[0] == PROJECT:
+                    self._detour(code, path)
+            elif name not in passed:
+                passed.add(name)
+                kind, package = self.origins.of(code.co_filename)
+                path = [code, *path] if kind == LIBRARY and package != "pinfold" else path
+                queue += [(one, path) for one in between[name].calls or ()]
+        return ends
 
     def stream(self, listener: Listener) -> None:
         def profile(frame: FrameType, event: str, argument: object) -> None:
@@ -246,7 +276,7 @@ def _edge(callee: CodeType, caller: CodeType) -> tuple[object, ...]:
     return _name(callee) + _name(caller)
 
 
-def _name(code: CodeType) -> tuple[str, str, int]:
+def _name(code: CodeType) -> _Name:
     return code.co_filename, code.co_qualname, code.co_firstlineno
 
 

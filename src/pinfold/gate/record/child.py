@@ -76,7 +76,7 @@ class ChildTracer(Tracer):
 
 def follow() -> None:
     """Called by `pinfold.pth` when Python starts under a gate."""
-    from pinfold.gate.record import hooks
+    from pinfold.gate.record import hooks, watchers
 
     spool = os.environ[VARIABLE]
     if hooks.current():  # `site` reads the file twice in a virtual environment
@@ -86,4 +86,4 @@ def follow() -> None:
             tracer = ChildTracer(Territory(marshal.load(file)), spool)
     except (OSError, EOFError):
         return  # the gate has ended, or cannot hear us and will say so
-    hooks.Watchers(tracer, spool).start()
+    hooks.start(watchers.Watchers(tracer, spool))

@@ -26,7 +26,7 @@ class Loading:
     def begin(self, module: ModuleType) -> tuple[str, Scope | None, int]:
         """`module` is about to run. Pass the result to `end`, which undoes the count."""
         tracer = self.tracer
-        file = _namespace(module).get("__file__")
+        file = namespace(module).get("__file__")
         kind, path = tracer.origins.of(file) if isinstance(file, str) else (LIBRARY, "")
         if kind != PROJECT:
             if self.libraries and kind != GENERATED:
@@ -35,10 +35,22 @@ class Loading:
             return "", None, kind != GENERATED
         drop_stale_bytecode(str(file))
         self._names.add(module.__name__)
+        if os.path.isdir(namesake := str(file).removesuffix(".py")):  # it may become a package
+            self.searching(f"{module.__name__}.__init__", [namesake])
         tracer.note(NAMED, path, module.__name__)
         tracer.add(facts.MODULE + path)
         self._expected, counted, tracer.library_imports = path, -tracer.library_imports, 0
         return path, tracer.enter(), counted
+
+    def handed(self, module: ModuleType, frame: FrameType) -> None:
+        """`frame` runs `module`, or has it run later, without importing it by a name."""
+        tracer, file = self.tracer, namespace(module).get("__file__")
+        kind, path = tracer.origins.of(file) if isinstance(file, str) else (LIBRARY, "")
+        origin, caller = tracer.origins.blame(frame)
+        if kind == PROJECT and origin != RUNNER:
+            tracer.note(NAMED, path, str(namespace(module).get("__name__")))
+            tracer.add(facts.MODULE + path, facts.ALL_OF + path)
+            tracer.credit(facts.ALL_OF + path, caller)
 
     def end(self, begun: tuple[str, Scope | None, int], *, failed: bool) -> None:
         path, scope, counted = begun
@@ -102,7 +114,7 @@ class Loading:
         if (known := self._known.get(name)) and known[0]() is module:
             return [known[1]]
         # Not `getattr`, which would wake a lazy module.
-        space = _namespace(module)
+        space = namespace(module)
         file = space.get("__file__")
         if not isinstance(file, str):
             return [facts.IMPORT + name] if "__path__" in space else []  # a namespace package
@@ -134,7 +146,7 @@ class Loading:
         unknown, so it depends on all of them, on the files beside them and on the environment."""
         tracer = self.tracer
         places = tuple(tracer.territory.roots)
-        spaces = ((name, _namespace(one)) for name, one in sys.modules.items())
+        spaces = ((name, namespace(one)) for name, one in sys.modules.items())
         names = [name for name, space in spaces if str(space.get("__file__")).startswith(places)]
         loaded = {fact for name in names for fact in self.facts_for(name)}
         paths = [facts.subject(fact) for fact in loaded if fact.startswith(facts.MODULE)]
@@ -167,7 +179,7 @@ def _asked_itself(caller: FrameType | None, frame: FrameType) -> bool:
     return frame.f_back is caller and frame.f_code.co_name == "import_module"
 
 
-def _namespace(module: object) -> dict[str, object]:
+def namespace(module: object) -> dict[str, object]:
     if not issubclass(type(module), ModuleType):  # `isinstance` would believe cffi's `Lib`
         return {}
     space: dict[str, object] = ModuleType.__getattribute__(module, "__dict__")

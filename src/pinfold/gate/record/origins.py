@@ -85,7 +85,9 @@ class Origins:
         except KeyError:
             kind, name = self.of(code.co_filename)
         if kind == GENERATED:
-            return tuple(facts.NAME + one for one in code.co_names)
+            spelled = (one for one in code.co_consts if type(one) is str and one.isidentifier())
+            members = (facts.MEMBER + one for one in spelled)
+            return *(facts.NAME + one for one in code.co_names), *members
         found: tuple[str, ...] = ()
         if kind == PROJECT and code.co_flags & _OPTIMIZED:
             found = facts.ran(name, unit_of(key[1])), facts.MODULE + name

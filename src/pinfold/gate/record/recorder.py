@@ -9,6 +9,7 @@ from pinfold.gate.record.libraries import Libraries
 from pinfold.gate.record.spawns import VARIABLE
 from pinfold.gate.record.spool import make_spool, remove_spool
 from pinfold.gate.record.tracer import Tracer
+from pinfold.gate.record.watchers import Watchers
 from pinfold.gate.territory import Territory
 
 
@@ -19,18 +20,18 @@ class Recorder:
         self._outer = hooks.current()
         if self._outer:  # we are under test ourselves, and two tracers would blind each other
             self._outer.tracer.widen("it runs a gate of its own")
-            self._outer.stop()
+            hooks.stop(self._outer)
         self._outer_spool = os.environ.get(VARIABLE)
         self.spool = spool or make_spool()
         with suppress(OSError), open(os.path.join(self.spool, "roots"), "wb") as file:
             marshal.dump(territory.roots, file)
         os.environ[VARIABLE] = self.spool
         self.tracer = Tracer(territory)
-        self.watchers = hooks.Watchers(self.tracer, self.spool)
+        self.watchers = Watchers(self.tracer, self.spool)
         self.watchers.loading.libraries = self._libraries = Libraries(self.tracer)
         self.watchers.loading.adopt_loaded()
-        hooks.follow_inspect()
-        self.watchers.start()
+        hooks.follow_standard_library()
+        hooks.start(self.watchers)
 
     def set_variables(self, variables: dict[str, str]) -> None:
         """Take on what the gate has set since it forked us, such as its share of the cores."""
@@ -42,7 +43,7 @@ class Recorder:
         os.environ.pop(VARIABLE, None)
 
     def stop(self) -> None:
-        self.watchers.stop()
+        hooks.stop(self.watchers)
         self.leave_children_alone()
         if self._outer_spool:
             os.environ[VARIABLE] = self._outer_spool

@@ -2,12 +2,13 @@
 
 import sys
 from _thread import get_ident
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import product
 from types import CodeType, FrameType
 
 from pinfold.gate import facts
 from pinfold.gate.record.calls import Calls, start_calls
+from pinfold.gate.record.firsts import Firsts
 from pinfold.gate.record.origins import Origins
 from pinfold.gate.territory import Territory, kind_of, listing_of
 
@@ -39,6 +40,7 @@ class Tracer:
         self.territory = territory
         self.origins = Origins(territory)
         self.session = self.scope = Scope(running=False)
+        self.firsts = Firsts()
         self.notes: list[Note] = []
         self.imports: list[tuple[str, set[str], bool]] = []  # path, footprint, whether it failed
         self.library_imports = 0  # how many third-party modules are being imported right now
@@ -125,7 +127,19 @@ class Tracer:
             callee, caller = map(self.origins.facts_of, self.calls.edges.pop())
             if callee and caller and callee[0].startswith(facts.RAN):
                 self.note(READER, callee[0], caller[0])
+                if self.scope.running:
+                    self.firsts.called(callee[0], caller[0])
+        self._follow_libraries(ran or ())
         self._other_threads()
+
+    def _follow_libraries(self, ran: Iterable[CodeType]) -> None:
+        while self.calls.detours:
+            code, path = self.calls.detours.pop()
+            for callee in self.origins.facts_of(code)[:1] if self.scope.running else ():
+                for one in self.firsts.called_back(callee, path):
+                    self.calls.watch(one)
+        if self.scope.running:
+            self.firsts.ran(ran)
 
     def collecting(self, phase: str) -> None:
         """A garbage collection starts or stops. It runs finalizers of any test's objects."""

@@ -8,7 +8,10 @@ from pinfold.gate.select.effects import statement_effects
 from pinfold.gate.select.program import LIBRARY, Piece, Program
 
 # These change how Python itself behaves.
-_AMBIENT = ("sys.set", "locale.setlocale", "os.chdir", "os.umask", "time.tzset")
+_AMBIENT = (
+    *("sys.set", "locale.setlocale", "os.chdir", "os.umask", "time.tzset"),
+    *("builtins.", "gettext.install"),
+)
 _BY_NAME = ("builtins.__import__", "importlib.import_module")
 _USE_NO_OTHERS = frozenset(("pytest", "pinfold", "typing_extensions"))
 

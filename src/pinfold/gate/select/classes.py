@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Statement, last, word
 from pinfold.gate.select import libraries
+from pinfold.gate.select.effects import caches
 from pinfold.gate.select.program import LIBRARY, Piece, Program
 
 _CALLED_BY_PYTEST = ("setup", "teardown", "setUp", "tearDown", "pytest")
@@ -77,6 +78,22 @@ def _with_heirs(program: Program, path: str, owner: str) -> Iterator[tuple[str, 
                     found.append(heir)
                     yield home, heir
             names += set(found).difference(names)
+
+
+def may_be_a_singleton(program: Program, path: str, name: str) -> bool:
+    lineage = program.lineage(path, name)[0]
+    metaclasses = (
+        one for home, _, shape in lineage for one in program.targets(home, shape.metaclass)
+    )
+    return (
+        any(program.code(one).stores for one in program.methods(path, name, ["__new__"]))
+        or any(caches(one) for _, _, shape in lineage for one in shape.decorators)
+        or any(
+            program.methods(program.paths[one.location], one.name, ["__call__"])
+            for one in metaclasses
+            if program.kind(one) == model.TYPE
+        )
+    )
 
 
 def has_hooks(program: Program, path: str, statement: Statement) -> bool:

@@ -1,10 +1,11 @@
 """What running a statement or a function may alter, beyond the names that it binds."""
 
+import re
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from pinfold.gate.outline import model
-from pinfold.gate.outline.model import Code, Statement, Store
+from pinfold.gate.outline.model import Code, Statement, Store, last
 from pinfold.gate.outline.vocabulary import READERS
 from pinfold.gate.select import libraries
 from pinfold.gate.select.program import (
@@ -20,6 +21,7 @@ from pinfold.gate.select.program import (
 
 ALL_NAMES = "*"
 CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+CACHING = re.compile("[Cc]ache|[Mm]emo|[Ll]azy|once|reify|[Ss]ingleton|defaultdict").search
 _CLASS_HOOKS = ("__init_subclass__", "__class_getitem__")
 _LOGGER_SETTERS = ("setLevel", "addHandler", "removeHandler", "addFilter")
 
@@ -48,10 +50,11 @@ class Effects:
                 if store.method and program.kind(target) != model.MUTABLE:
                     continue  # a class or module speaks through the function that is called
                 if target.kind == LIBRARY:
-                    self.foreign |= not target.name.startswith("builtins.")
+                    plain = target.name.startswith("builtins.") and not store.rebinds
+                    self.foreign |= not plain
                     if target.name.startswith("os.environ"):
                         self.variables.update(code.words or [ALL_NAMES])
-                    elif not target.name.startswith("builtins."):
+                    elif not plain:
                         self.libraries.add(target.name)
                 elif target.kind == MODULE:
                     if store.rebinds or store.target == "@":  # else a call, such as `cache.clear()`
@@ -73,6 +76,9 @@ def statement_effects(
     handed_over = effects.foreign
     if statement.kind == model.HEADER:
         queue += _class_effects(program, path, statement.binds[0], effects)
+    effects.globals.update(handed_out(program, path, statement.alters))
+    if statement.kind == model.ASSIGN and statement.alters and not effects.globals:
+        effects.foreign = True
     if statement.kind == model.BARE and not effects.globals and not effects.runs_project:
         effects.foreign = handed_over = True  # whatever it does, it is not done for a value
     seen: set[Piece] = set()
@@ -92,6 +98,35 @@ def _follow(program: Program, queue: list[Piece], seen: set[Piece], effects: Eff
         if piece not in seen and (function := program.function(piece)):
             seen.add(piece)
             queue += _apply(program, piece.path, function.code, effects)
+            effects.globals.update(handed_out(program, piece.path, function.alters))
+            for store in function.code.stores:
+                if is_into_its_class(program, piece, store):
+                    effects.attributes.add((piece.path, store.target))
+
+
+def is_into_its_class(program: Program, piece: Piece, store: Store) -> bool:
+    """`self.every[name] = self`, where the class holds `every` for all its instances."""
+    return (store.into == model.INSTANCE and not store.rebinds) and any(
+        one.owner == owner and one.holds and store.target in one.binds
+        for home, owner, _ in program.lineage(piece.path, piece.owner)[0]
+        for one in program.body(home).statements
+    )
+
+
+def handed_out(program: Program, path: str, chains: Iterable[str]) -> Iterator[Symbol]:
+    """The lasting things that calling `chains` gives: globals, or what a cached function keeps."""
+    for piece in callees(program, path, chains):
+        if function := program.function(piece):
+            for one in _project(program, piece.path, function.returns):
+                lazy = any(s.rebinds and s.target == one.name for s in function.code.stores)
+                if lazy or program.kind(one) == model.MUTABLE:
+                    yield one.symbol
+            if any(map(caches, function.decorators)):
+                yield location_of(piece.path), str(piece.key).partition(".")[0]
+
+
+def caches(chain: str) -> bool:
+    return bool(CACHING(last(chain)))
 
 
 def containers(

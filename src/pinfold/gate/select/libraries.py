@@ -11,7 +11,7 @@ _PURE = _names("""
     difflib email.utils hmac mimetypes.guess_type pickle.dumps pprint.pformat zlib
     builtins abc array base64 binascii bisect calendar codecs.decode codecs.encode collections
     contextlib contextvars copy dataclasses datetime decimal enum fnmatch fractions functools
-    glob hashlib heapq html http importlib.metadata importlib.resources importlib.util.find_spec
+    glob hashlib heapq html http importlib.metadata importlib.resources importlib.util
     inspect io ipaddress itertools json keyword logging.getLogger logging.Formatter math numbers
     operator os.environ.get os.getenv os.getcwd os.listdir os.path os.fspath os.cpu_count pathlib
     platform queue random.Random re secrets shlex shutil.which statistics string struct

@@ -6,7 +6,6 @@ stores may come from a spoiled function. The other way round, a changed function
 something behind.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 
@@ -15,16 +14,24 @@ from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Code, Function, Store, last, word
 from pinfold.gate.select import classes
 from pinfold.gate.select.calls import Callers, Calls
-from pinfold.gate.select.effects import CONSTRUCTORS, Effects, callees, containers
-from pinfold.gate.select.program import Piece, functions_among, location_of
+from pinfold.gate.select.effects import (
+    CACHING,
+    CONSTRUCTORS,
+    Effects,
+    caches,
+    callees,
+    containers,
+    handed_out,
+    is_into_its_class,
+)
+from pinfold.gate.select.program import LIBRARY, Piece, functions_among, location_of
 from pinfold.gate.select.reach import Cause, Condition
 from pinfold.gate.select.spread import STATE, Spread
 
-_CACHING = re.compile("[Cc]ache|[Mm]emo|[Ll]azy|once|reify|[Ss]ingleton|defaultdict").search
-
-
-def _caches(chain: str) -> bool:
-    return bool(_CACHING(last(chain)))
+_CHECKED_BY_PYTHON = (
+    *((model.INSTANCE, "__getattr__"), (model.INSTANCE, "__missing__")),
+    (model.PARAMETER, "__get__"),
+)
 
 
 class Memory:
@@ -47,7 +54,7 @@ class Memory:
     @cached_property
     def _with_caches(self) -> list[str]:
         program = self.program
-        return [path for path in program.names if _CACHING(program.outline(path).vocabulary)]
+        return [path for path in program.names if CACHING(program.outline(path).vocabulary)]
 
     def follow(self, used: set[str], early: set[str], sources: dict[Piece, Cause]) -> None:
         """`used` joins the footprints of the spoiled tests, and `early` is the part of it that ran
@@ -68,17 +75,40 @@ class Memory:
         for piece, function in calls.functions.items():
             if piece in callers.through:
                 self._cached(calls, piece, function, because(piece, piece))
+                if facts.SERVING + facts.subject(piece.fact) in used:
+                    self._served(piece, sources[callers.origin[piece]])
+                if function.recalls and any(
+                    self._may_be_shared(piece.path, one) for one in function.alters
+                ):
+                    self.spread.hit_function(piece, because(piece, piece))
             for index, store in enumerate(function.code.stores):
-                if not store.guarded and calls.is_test(piece):
+                if not store.guarded and calls.is_test(piece) and not self._hands_on(piece, store):
                     continue  # set-up, which runs again for whoever needs it
                 feeders = [piece] if callers.feed(piece, store) else []
                 if store.given and not feeders:  # `remember(key, build())`, but not a test's set-up
                     givers = callers.through.keys() & calls.callers(piece)
-                    feeders = sorted(one for one in givers if not calls.is_test(one))
+                    feeders = sorted(one for one in givers if self._gives(one, piece, store))
                 if feeders and (piece, index) not in self._done:
                     if store.into not in (model.INSTANCE, model.CLOSURE):
                         self._done.add((piece, index))
                     self._stored(calls, piece, function, store, because(piece, feeders[0]))
+
+    def _gives(self, caller: Piece, piece: Piece, store: Store) -> bool:
+        calls = self._calls
+        looks_first = store.into != model.INSTANCE or self._looks_first(calls, caller, piece)
+        return looks_first and not calls.is_test(caller)
+
+    def _served(self, piece: Piece, cause: Cause) -> None:
+        if (fact := facts.SERVED + facts.subject(piece.fact)) in self._behind:
+            label = f"{piece.path}: {piece.key}(), which ran only for an earlier test"
+            self.spread.hit(fact, cause.then(label)._replace(late=True))
+
+    def _hands_on(self, piece: Piece, store: Store) -> bool:
+        """Does a test leave something in its own class or file, for the next test there?"""
+        if not piece.name.startswith("test") or store.into != model.GLOBAL:
+            return piece.name.startswith("test") and store.into == model.CLASS
+        ends = self.program.resolve(piece.path, store.target)[0]
+        return any(one.location == location_of(piece.path) for one in ends)
 
     def _cached(self, calls: Calls, piece: Piece, function: Function, cause: Cause) -> None:
         program, name, owner = self.program, piece.name, piece.owner
@@ -100,8 +130,23 @@ class Memory:
         self._handed_over(piece, function, cause)
 
     def _is_cached(self, path: str, function: Function) -> bool:
-        """The decorator may have another name: `keep = lru_cache(maxsize=8)`."""
-        return any(map(_caches, (*function.decorators, *self._origins(path, function.decorators))))
+        """The decorator may have another name, `keep = lru_cache(8)`, or call one that caches."""
+        names = [*function.decorators, *self._origins(path, function.decorators)]
+        return bool(names) and any(caches(one) or last(one) in self._cache_makers for one in names)
+
+    @cached_property
+    def _cache_makers(self) -> set[str]:
+        """The names of the project's functions that use one of `functools`' caches."""
+        uses = self.program.naming(("lru_cache", "cache", "cached_property"))
+        return {
+            str(piece.key).partition(".<locals>.")[0].rpartition(".")[2]
+            for _, piece, chain in uses
+            if isinstance(piece.key, str)
+            and any(
+                one.kind == LIBRARY
+                for one in self.program.targets(piece.path, filter(None, [chain]))
+            )
+        }
 
     def _origins(self, path: str, chains: Iterable[str]) -> list[str]:
         """What the chains are called at home, and what was called to make them."""
@@ -129,7 +174,7 @@ class Memory:
                 code, ends = program.code(user), program.resolve(path, chain)[0] if chain else ()
                 if path != piece.path and all(program.paths.get(e[1]) != piece.path for e in ends):
                     continue
-                wraps = any(map(_caches, code.calls))
+                wraps = any(map(caches, code.calls))
                 if isinstance(user.key, str):
                     if wraps and not chain and name in code.attributes:
                         # It may have wrapped the method for an object that an import made.
@@ -147,15 +192,21 @@ class Memory:
         code = function.code
         if store.method and calls.is_absent(store.method):
             return
-        if store.into == model.INSTANCE and piece.name in ("__getattr__", "__missing__"):
+        if (store.into, piece.name) in _CHECKED_BY_PYTHON:
             # Python makes the check, so whoever finds the value there runs nothing.
             self.spread.taint((location_of(piece.path), piece.owner), cause, STATE)
+        elif is_into_its_class(self.program, piece, store):
+            self.spread.taint_member(piece.path, store.target, cause)
         elif store.into == model.INSTANCE:
             # Whoever finds the value there runs the same check as the test that did not.
             kept = {one.target for one in code.stores if one.into == model.INSTANCE}
             nearby = (piece, *calls.callers(piece))
             guards = [one for one in nearby if not kept.isdisjoint(calls.functions[one].checks)]
-            if guards or store.guarded:
+            if store.given and not store.rebinds:  # `if cache.find(key) is None: cache.keep(…)`
+                guards += (one for one in nearby if self._looks_first(calls, one, piece))
+            if store.guarded and self._is_adopted(piece, store):
+                self.spread.hit_function(piece, cause)
+            elif guards or store.guarded:
                 self._on_instance(calls, piece, [piece, *guards], cause)
         elif store.into == model.PARAMETER and store.target == "__code__":
             # A wrapper that compiles itself when first called: all that its maker made has changed.
@@ -165,10 +216,45 @@ class Memory:
                 self.spread.hit_function(piece, cause)
             for caller in calls.callers(piece):
                 self._taint_containers(caller.path, calls.functions[caller].offers, cause)
+        elif store.into == model.FILE:
+            self.spread.hit_function(piece, cause)
         elif store.into == model.CLOSURE:
             self._in_closure(calls, piece, cause)
         elif not (function.is_async and self._is_of_the_task(piece.path, code, store)):
             self._leave_behind(piece.path, code, store, cause)
+
+    def _looks_first(self, calls: Calls, caller: Piece, setter: Piece) -> bool:
+        """Does the caller go by another method of the setter's class that reads the same place?"""
+        function, kept = calls.functions[caller], calls.functions[setter].code.stores
+        getters = self.program.methods(
+            setter.path, setter.owner, set(function.code.methods) - {setter.name}
+        )
+        codes = map(self.program.code, getters if function.recalls else ())
+        return any(
+            not code.stores and one.target in code.attributes for code in codes for one in kept
+        )
+
+    def _is_adopted(self, piece: Piece, store: Store) -> bool:
+        """A new object may have been given an old container."""
+        makers = self.program.methods(piece.path, piece.owner, CONSTRUCTORS)
+        functions = filter(None, map(self.program.function, makers))
+        return not (store.rebinds or store.method) and any(
+            store.target in one.adopts for one in functions
+        )
+
+    def _may_be_shared(self, path: str, maker: str) -> bool:
+        """Can calling the chain give the same object twice?"""
+        program = self.program
+        for target in program.resolve(path, maker)[0]:
+            if target.kind == LIBRARY:
+                return target.name == "logging.getLogger"
+            if program.kind(target) == model.MUTABLE and target.rest:
+                return "copy" not in target.rest[-1]
+            if program.kind(target) == model.TYPE and not target.rest:
+                return classes.may_be_a_singleton(
+                    program, program.paths[target.location], target.name
+                )
+        return any(handed_out(program, path, [maker]))
 
     def _is_of_the_task(self, path: str, code: Code, store: Store) -> bool:
         """What a coroutine sets in a context variable ends with its task."""

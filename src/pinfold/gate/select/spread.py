@@ -15,9 +15,9 @@ from itertools import product
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
-from pinfold.gate.outline.model import Statement, word
+from pinfold.gate.outline.model import Statement, last, word
 from pinfold.gate.select import ambient, classes, libraries
-from pinfold.gate.select.effects import ALL_NAMES, Effects, statement_effects
+from pinfold.gate.select.effects import ALL_NAMES, Effects, handed_out, statement_effects
 from pinfold.gate.select.program import (
     GLOBAL,
     LIBRARY,
@@ -39,6 +39,7 @@ _SET_UP = (
     *("pytestmark", "__test__", "setup", "teardown", "setUp", "tearDown", "pytest_runtest_"),
     *("pytest_generate_tests", "pytest_pyfunc_call", "pytest_fixture_", "pytest_make_parametrize"),
 )
+_LOADERS = frozenset(("import_module", "__import__", "exec_module", "load_module"))
 _HOOKS = ("pytest_", "collect_ignore")
 
 
@@ -108,7 +109,7 @@ class Spread:
                 self.taint((location, one), cause, strength)
         if binding:
             self.hit(f"{facts.SYMBOL}{path}::{name}", cause)
-            if name.startswith((*_SET_UP, ALL_NAMES)):
+            if name.startswith((*_SET_UP, ALL_NAMES)) or self._is_for_plugins(path, name):
                 self.hit(facts.FIXTURES + path, cause)
             if name.startswith((*_HOOKS, ALL_NAMES)) and not name.startswith(_SET_UP):
                 self.hit(facts.PLUGIN + path, cause)
@@ -116,6 +117,22 @@ class Spread:
         if (location, strength) not in self._dirty:
             self._dirty.add((location, strength))
             self._hit_whole_users(path, strength, cause)
+
+    def _is_for_plugins(self, path: str, name: str) -> bool:
+        """pytest hands a test's module to fixtures and hooks: `request.module.SERVER`."""
+        program = self.program
+        if "test" not in path or path.endswith("conftest.py"):
+            return False
+        is_value = program.outline(path).defined.get(name) in (model.MUTABLE, model.CONSTANT)
+        if is_value and name not in program.vocabulary(path) and name[:4].lower() != "test":
+            return True
+        return any(name in code.attributes or "" in code.reflects for code in self._module_users)
+
+    @cached_property
+    def _module_users(self) -> list[model.Code]:
+        found = (piece for _, piece, chain in self.program.naming(["module"]) if not chain)
+        codes = map(self.program.code, found)
+        return [one for one in codes if "module" in one.attributes]
 
     def _hit_peekers(self, path: str, name: str, cause: Cause) -> None:
         """Those who import the module by a computed name, unless none of them takes `name`."""
@@ -129,6 +146,8 @@ class Spread:
     def _hit_whole_users(self, path: str, strength: int, cause: Cause) -> None:
         if strength == BINDING:
             self._condition(self._prying, path, cause)
+            for piece in self._fetching:
+                self.hit_function(piece, cause._replace(late=True))
         self.hit(facts.ALL_OF + path, cause)
         for piece, chain in self._holding(location_of(path)):
             self._mentioned(piece, chain, strength, cause)
@@ -140,6 +159,16 @@ class Spread:
         return frozenset(
             one.fact for path in paths for one, code in program.pieces(path) if code.anywhere
         )
+
+    @cached_property
+    def _fetching(self) -> list[Piece]:
+        """Functions that import only what `sys.modules` lacks, and so may get any module unseen."""
+        return [
+            piece
+            for piece in functions_among(self._prying)
+            if (function := self.program.function(piece))
+            and not _LOADERS.isdisjoint(map(last, function.code.calls + function.code.methods))
+        ]
 
     def _holding(self, location: str) -> Iterator[tuple[Piece, str]]:
         """Code that uses the whole module as a value."""
@@ -329,7 +358,9 @@ class Spread:
         for piece in self._definitions(path, symbol[1]):
             statement = self.program.statement(piece)
             twins = ((symbol[0], one) for one in statement.binds)  # `add, count = register()`
-            for holder in (*statement_effects(self.program, path, statement, ()).globals, *twins):
+            fetched = handed_out(self.program, path, statement.code.calls)  # `app = get_app()`
+            entered = statement_effects(self.program, path, statement, ()).globals
+            for holder in (*entered, *twins, *fetched):
                 self._mutate(holder, cause)
             for qualname in statement.defines:  # it may keep its own register, in a closure
                 self.hit(facts.ran(path, qualname), cause)
@@ -352,7 +383,7 @@ class Spread:
     def _hit_users(self, path: str, name: str, users: set[Piece], cause: Cause) -> None:
         at_import = not cause.late
         functions = {piece.fact for piece in users if isinstance(piece.key, str)}
-        functions.add(facts.NAME + name)
+        functions.update((facts.NAME + name, facts.MEMBER + name))
         importers = self._condition(functions, path, cause)
         for module, footprint in self.reach.imports.items() if at_import else ():
             if facts.MODULE + module in importers and not functions.isdisjoint(footprint):

@@ -55,7 +55,7 @@ class Running:
             found = tracer.leave(scope)
         for one in self._ended:
             self.children.disown(one.scope)
-        found.update(self._spelled(item, path, name))
+        found.update(tracer.firsts.end_test(found), self._spelled(item, path, name))
         outcome, reason = _outcome(self._reports)
         if outcome == records.SKIPPED:  # a fixture that skipped once skips again without running
             self._used += [one for one in self._shared.values() if one.failed]
