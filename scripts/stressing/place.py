@@ -119,7 +119,7 @@ class Place:
             self.git(*arguments)
 
     def ours(self) -> list[psutil.Process]:
-        return processes.marked(_MARK, str(self.home), since=psutil.Process().create_time())
+        return processes.marked(_MARK, str(self.home))
 
     def check_no_strays(self, but: frozenset[int] = frozenset()) -> None:
         deadline = time.monotonic() + self.patience

@@ -2,3 +2,5 @@
 
 PYTEST_DONT_REWRITE: the gate imports this package before pytest could rewrite it.
 """
+
+__version__ = "0.1.0"

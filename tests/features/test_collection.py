@@ -273,6 +273,8 @@ def test_a_bad_definition_stops_collection(suite, steps, message):
         ("Feature: A\nScenario: s\ngiven x\nThen y\n", 3),
         ("Feature: A\n\nscenario: s\nGiven x\nScenario: t\nGiven y\n", 3),
         ("Feature: A\nScenario s\nGiven x\n", 2),
+        ("Feature: A\nScenario: s\nGvien x\nThen y\n", 3),
+        ("Feature: A\nScenario: s\nWe mean it.\nWhne x\nThen y\n", 4),
     ],
 )
 def test_text_that_would_not_run_names_its_line(text, line):
@@ -310,5 +312,5 @@ def test_the_gate_selects_scenarios_and_notices_new_steps(project):
 
 
 def test_prose_may_start_like_a_step():
-    text = "Feature: A\nWhen in doubt, ask.\nScenario: s\nThis holds\nwhen it rains.\nGiven x\n"
+    text = "Feature: A\nWhen in doubt, ask.\nScenario: s\nThey say\nthe rule holds\nwhen it rains.\nGiven x\n"
     assert len(parse_feature(text, "a.feature").scenarios[0].steps) == 1

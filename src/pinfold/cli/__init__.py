@@ -10,10 +10,10 @@ __all__ = ["main"]
 
 
 def main() -> None:
-    if sys.argv[1:] == ["--help"]:
-        from pinfold.cli._help import HELP
+    if sys.argv[1:] in (["--help"], ["--version"]):
+        from pinfold.cli._help import HELP, VERSION
 
-        print(HELP)
+        print(HELP if sys.argv[1] == "--help" else VERSION)
         return
     if sys.argv[1:2] == ["gate"] or sys.argv[1:3] == ["--json", "gate"]:
         from pinfold.gate import hand_over

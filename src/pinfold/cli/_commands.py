@@ -8,7 +8,7 @@ from importlib import import_module
 import click
 
 from pinfold.cli._envelope import JSON_OPTION, answer
-from pinfold.cli._help import HELP
+from pinfold.cli._help import HELP, VERSION
 
 
 class _Commands(click.Group):
@@ -34,7 +34,7 @@ class _Commands(click.Group):
 
 
 @click.group(cls=_Commands, params=[JSON_OPTION])
-@click.version_option(package_name="pinfold")
+@click.version_option(VERSION, message="%(version)s")
 def pinfold() -> None:
     pass
 

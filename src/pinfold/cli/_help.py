@@ -1,5 +1,8 @@
 """What `pinfold --help` prints. It is written out, since importing click is most of a start."""
 
+from pinfold import __version__
+
+VERSION = f"pinfold, version {__version__}"
 HELP = """\
 Usage: pinfold [OPTIONS] COMMAND [ARGS]...
 

@@ -46,4 +46,4 @@ def end_ward(pid: int, mark: str) -> None:
     processes.end_tree(pid, grace=1)
     if mark:
         name, _, value = mark.partition("=")
-        processes.end(processes.marked(name, value, since=0), grace=0)
+        processes.end(processes.marked(name, value), grace=0)

@@ -13,7 +13,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 GRACE = 5.0  # seconds between asking a process to stop and killing it
 _LINGER = 1.0  # seconds to wait for output from what a finished child left running
+_FRESH = 5.0  # seconds within which no system goes through all its process ids
 PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
 _POSIX = sys.platform != "win32"
 _PIPE_ROOM = 4096  # bytes that any empty pipe takes without a reader
@@ -195,7 +196,21 @@ def _now() -> float:
     return time.clock_gettime(time.CLOCK_MONOTONIC)  # a test may have frozen `time.monotonic`
 
 
-def tree(pid: int) -> list[psutil.Process]:
+class Census:
+    """The processes that were there before a child of ours, and so need no look later."""
+
+    def __init__(self) -> None:
+        import psutil
+
+        self._pids, self._taken = frozenset(psutil.pids()), _now()
+
+    @property
+    def older(self) -> frozenset[int]:
+        """Nothing, once their ids may have been given out again."""
+        return self._pids if _now() - self._taken < _FRESH else frozenset()
+
+
+def tree(pid: int, but: Set[int] = frozenset()) -> list[psutil.Process]:
     """`pid`, the group or session that it leads or led, and the descendants of all those.
 
     Ask while `pid` is unreaped or just after, since the number is given out again. The answer
@@ -205,7 +220,7 @@ def tree(pid: int) -> list[psutil.Process]:
 
     members: list[psutil.Process] = []
     children: dict[int, list[psutil.Process]] = {}
-    for other in psutil.pids():
+    for other in set(psutil.pids()) - but:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(other)
             if other == pid or (_POSIX and pid in (os.getpgid(other), os.getsid(other))):
@@ -217,32 +232,32 @@ def tree(pid: int) -> list[psutil.Process]:
     return [member for member in members if member.pid != os.getpid()]
 
 
-def marked(name: str, value: str, *, since: float) -> list[psutil.Process]:
-    """The processes started with this variable, no earlier than `since` (a `create_time()`).
+def marked(name: str, value: str, but: Set[int] = frozenset()) -> list[psutil.Process]:
+    """The processes started with this variable.
 
     This finds daemons, which leave both their parent and their session behind.
     """
     import psutil
 
     found = []
-    for pid in psutil.pids():
+    for pid in set(psutil.pids()) - but:
         with suppress(psutil.Error, OSError):
             process = psutil.Process(pid)
-            if process.create_time() >= since and process.environ().get(name) == value:
+            if process.environ().get(name) == value:
                 found.append(process)
     return found
 
 
-def end_tree(pid: int, *, grace: float = GRACE) -> None:
+def end_tree(pid: int, *, grace: float = GRACE, but: Set[int] = frozenset()) -> None:
     """End `tree(pid)`: SIGTERM, then SIGKILL after `grace` seconds (at once for 0).
 
     Nothing is reaped, so the parent of `pid` can still wait for its status.
     """
     if pid <= 1:
         raise Invalid(f"{pid} is not the id of a child process.")
-    end(tree(pid), grace=grace)
+    end(tree(pid, but), grace=grace)
     for _ in range(10):  # what was started while the others were dying
-        if not (late := _alive(tree(pid))):
+        if not (late := _alive(tree(pid, but))):
             return
         end(late, grace=0)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from pinfold.features.steps import Kind
 SIZE_LIMIT = 16 * 2**20
 # With each row of an outline, and the background of each scenario, spelt out.
 STEP_LIMIT, TEXT_LIMIT = 500_000, 64 * 2**20
+# Close to a keyword, and yet the way that a description may begin.
+_WORDS = {"the", "they", "them", "than", "thin", "give", "gives", "thence", "whence"}
 _KINDS: dict[str, Kind] = {"Context": "given", "Action": "when", "Outcome": "then"}
 
 
@@ -173,6 +176,17 @@ def _cells(row: Any) -> tuple[str, ...]:
     return tuple(cell["value"] for cell in row["cells"])
 
 
+def _is_typo(line: str, dialect: Any) -> bool:
+    """Does it begin with nearly a step's keyword, as in `Gvien a source`?"""
+    first = line.split()[0].casefold()
+    keywords = {
+        word.strip().casefold()
+        for word in dialect.given_keywords + dialect.when_keywords + dialect.then_keywords
+    }
+    near = [word for word in keywords if word[0] == first[0] and len(word) > 3]
+    return first not in keywords | _WORDS and bool(get_close_matches(first, near, cutoff=0.75))
+
+
 def _misread(blocks: list[Any], language: str, text: str) -> Iterator[tuple[int, str]]:
     """Gherkin takes a mistyped keyword for prose, and the steps under it silently never run."""
     described = [block for block in blocks if block.get("description")]
@@ -190,6 +204,8 @@ def _misread(blocks: list[Any], language: str, text: str) -> Iterator[tuple[int,
         steplike = [" ".join(line.casefold().split()).startswith(starts) for line in prose]
         if "steps" in block and all(steplike):
             wrong = prose[:1]
+        elif "steps" in block and (typos := [one for one in prose if _is_typo(one, dialect)]):
+            wrong = typos
         else:
             followed = zip(prose, prose[1:], steplike[1:], strict=False)
             wrong = [
@@ -199,5 +215,7 @@ def _misread(blocks: list[Any], language: str, text: str) -> Iterator[tuple[int,
             ]
         for line in wrong:
             number = lines.index(line, block["location"]["line"]) + 1
-            advice = "Mind the keyword's capitals, colon and space, or reword the description."
+            advice = (
+                "Mind the keyword's spelling, capitals, colon and space, or reword the description."
+            )
             yield number, f"`{line}` would be read as a description and never run. {advice}"

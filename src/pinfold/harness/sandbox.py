@@ -71,7 +71,7 @@ class Sandbox:
         self._base = _FIXED | {name: str(self.home / path) for name, path in folders.items()}
         for name in folders:
             os.makedirs(self._base[name], mode=0o700, exist_ok=True)
-        self.mark = os.urandom(8).hex()
+        self.mark, self.census = os.urandom(8).hex(), processes.Census()
         self._base |= {"HOME": str(self.home), "USERPROFILE": str(self.home), MARK: self.mark}
         # A temporary folder may lie inside a repository, which git must not find.
         self._base["GIT_CEILING_DIRECTORIES"] = str(self.root)
@@ -92,7 +92,7 @@ class Sandbox:
 
     def sweep(self, *, grace: float = processes.GRACE) -> None:
         """End whatever was started in this sandbox and still runs."""
-        processes.end(processes.marked(MARK, self.mark, since=started()), grace=grace)
+        processes.end(processes.marked(MARK, self.mark, self.census.older), grace=grace)
 
     def mask(self, output: str) -> str:
         """`output` with `<project>`, `<home>` and `<tmp>` for the paths that differ in each run."""
@@ -135,13 +135,6 @@ def peek() -> dict[str, str]:
     """The environment, unseen by the gate: reading os.environ makes a test depend on all of it."""
     backing = os.environ._data.copy()  # type: ignore[attr-defined]
     return {os.fsdecode(name): os.fsdecode(value) for name, value in backing.items()}
-
-
-def started() -> float:
-    """When this process began, by the clock of `processes.marked`."""
-    import psutil
-
-    return psutil.Process().create_time() - 2  # that clock can be adjusted
 
 
 def words(command: str | StrPath | Sequence[Word]) -> list[str]:

@@ -132,7 +132,7 @@ class Service:
         """SIGTERM, and SIGKILL after `grace` seconds. Returns the exit status."""
         process = self._started()
         if self.running and grace:
-            family = processes.tree(process.pid)
+            family = processes.tree(process.pid, self._sandbox.census.older)
             process.terminate()  # alone, so that it can wind its workers down in its own order
             if not processes.wait(process, grace):
                 grace = 0
@@ -201,7 +201,7 @@ class Service:
 
     def _end(self, grace: float) -> None:
         if self._guard:
-            processes.end_tree(self.pid, grace=grace)
+            processes.end_tree(self.pid, grace=grace, but=self._sandbox.census.older)
             self._sandbox.sweep(grace=grace)
             self._started().wait()
             self._guard.close()
