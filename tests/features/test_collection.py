@@ -312,5 +312,5 @@ def test_the_gate_selects_scenarios_and_notices_new_steps(project):
 
 
 def test_prose_may_start_like_a_step():
-    text = "Feature: A\nWhen in doubt, ask.\nScenario: s\nThey say\nthe rule holds\nwhen it rains.\nGiven x\n"
+    text = "Feature: A\nWhen in doubt, ask.\nScenario: s\nThey say so\nwhen it rains.\nGiven x\n"
     assert len(parse_feature(text, "a.feature").scenarios[0].steps) == 1
