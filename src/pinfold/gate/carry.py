@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import reduce
+from itertools import islice
 from operator import or_
 
 from pinfold.gate import discover, facts
@@ -14,6 +15,7 @@ from pinfold.gate.record.bytecode import drop_stale_bytecode
 from pinfold.gate.records import DUE, EXPOSED, SETTLED, UNSTABLE, FileRecord, Module, Test
 from pinfold.gate.select import libraries
 from pinfold.gate.select.ladder import Ladder
+from pinfold.gate.select.leaks import Leaks
 from pinfold.gate.select.memory import Memory
 from pinfold.gate.select.program import Program, functions_among, leaf, location_of
 from pinfold.gate.select.reach import Cause, Reach
@@ -35,6 +37,7 @@ class Carry:
         modules = self.details.modules
         self._session = frozenset(self.details.session)
         self._footprints: list[tuple[FileRecord, set[int]]] = []  # of the spoiled tests
+        self._followed = 0, 0  # how many hits and conditions state has been followed from
         self._moved: dict[str, Cause] = {}  # files that pytest may collect differently now
         self._edited = [path for path in modules if facts.MODULE + path in changed]
         self._names = {path: module.names for path, module in modules.items()}
@@ -49,8 +52,9 @@ class Carry:
         self.reach = Reach({path: module.footprint for path, module in modules.items()})
         variables = (fact for fact in self.state.values if fact.startswith(facts.VARIABLE))
         self.spread = Spread(self.program, self.reach, variables, self.details.readers)
-        self.memory = Memory(self.spread, self.details.readers, self._some_spoiled_test)
-        self.ladder = Ladder(self.before, self.spread, self.memory)
+        leaks = Leaks(self.spread, self.details.readers)
+        self.memory = Memory(leaks, self.details.readers, self._some_spoiled_test)
+        self.ladder = Ladder(self.before, self.spread, leaks)
 
     def _old_outline(self, path: str) -> Outline:
         return self.outlines.get(path, self.state.values.get(facts.MODULE + path, ""))
@@ -95,17 +99,13 @@ class Carry:
         self._seed_code()
         self._seed_values()
         self._seed_listings()
-        followed: set[str] = set()
         while True:  # state that is spoiled may in turn have gone into other state
             self.spread.run(self._session)
             self._hit_unreadable()
             self.everything = self._cause_among(self._session)
-            fresh = {
-                fact: cause for fact, cause in self._spoiled_code().items() if fact not in followed
-            }
+            fresh = self._newly_spoiled()
             if self.everything or not fresh:
                 break
-            followed.update(fresh)
             self._follow_state(fresh)
             self.memory.finalizes(fresh)
         self._mark()
@@ -228,10 +228,14 @@ class Carry:
                     yield test, bits, cause
                     break
 
-    def _spoiled_code(self) -> dict[str, Cause]:
-        """The facts that may now have another result, as opposed to a shared object's readers."""
-        named = (one for one in self.reach.conditions if one.by_name)
-        return {fact: one.cause for one in named for fact in one.facts} | self.reach.hits
+    def _newly_spoiled(self) -> dict[str, Cause]:
+        """The facts that may have another result, in more tests than when this was last asked."""
+        hits, conditions = self.reach.hits, self.reach.conditions
+        old_hits, old_conditions = self._followed
+        self._followed = len(hits), len(conditions)
+        added = conditions[old_conditions:]
+        fresh = {fact: one.cause for one in added for fact in one.facts if fact not in hits}
+        return fresh | dict(islice(hits.items(), old_hits, None))
 
     def _follow_state(self, fresh: dict[str, Cause]) -> None:
         used, early = set[str](), set[str]()
@@ -243,7 +247,9 @@ class Carry:
                     self._footprints.append((record, spoiled))
                     used.update(record.unpack(reduce(or_, spoiled)))
                     early.update(record.unpack(record.bits()))
-        used.update(Ghosts(self.details).having(fresh))
+        if ghosts := Ghosts(self.details).having(fresh):
+            self._footprints.append((self.details.ghosts, ghosts))
+            used.update(self.details.ghosts.unpack(reduce(or_, ghosts)))
         for path in self.reach.touched:
             if not fresh.keys().isdisjoint(footprint := self.reach.imports.get(path, ())):
                 early.update(footprint)

@@ -5,7 +5,7 @@ that did the filling does. When that test goes or takes another path, its footpr
 ghost. It selects nothing by itself, but state is still followed through it.
 """
 
-from collections.abc import Container, Iterator, Set
+from collections.abc import Container, Set
 from functools import cached_property
 
 from pinfold.gate import facts
@@ -45,13 +45,11 @@ class Ghosts:
             if len(ghosts) > _MOST:
                 ghosts[:2] = [to_bytes(_bits(ghosts[0]) | _bits(ghosts[1]))]
 
-    def having(self, wanted: Container[str]) -> Iterator[str]:
-        """The facts of the ghosts that have one of `wanted`."""
-        record, found = self._details.ghosts, 0
+    def having(self, wanted: Container[str]) -> set[int]:
+        """The ghosts that have one of `wanted`."""
+        record = self._details.ghosts
         mask = record.mask(wanted)
-        for bits in map(_bits, record.footprints if mask else ()):
-            found |= bits if bits & mask else 0
-        yield from record.unpack(found)
+        return {bits for bits in map(_bits, record.footprints) if bits & mask}
 
     def release(self, seen: Container[str]) -> None:
         """Let go of the ghosts whose every fact a run has `seen` again."""

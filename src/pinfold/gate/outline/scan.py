@@ -18,6 +18,8 @@ from pinfold.gate.outline.syntax import (
     spellings,
 )
 from pinfold.gate.outline.vocabulary import (
+    FILE_CHECKS,
+    FILE_WRITERS,
     INSPECTORS,
     LOOKERS,
     MUTATORS,
@@ -73,6 +75,8 @@ class Scan:
         self.escapes: set[Chain] = set()
         self.passed: set[Chain] = set()  # those that escape into a call
         self.returned: set[Chain] = set()
+        self.files_checked: set[str] = set()
+        self.files_written: set[str] = set()
         self.reflects: set[str] = set()
         self.nested: list[tuple[Def, Scan]] = []
         self.classes: list[tuple[str, ast.ClassDef]] = []
@@ -151,6 +155,14 @@ class Scan:
                 self.tested.add(place_of(node.func.value))
         elif name in ("get", "lookup", "fetch"):
             self.keys.update(map(ast.dump, arguments[:1]))
+        if name in FILE_CHECKS or name in FILE_WRITERS:
+            named = [
+                *arguments[:2],
+                *([node.func.value] if type(node.func) is ast.Attribute else []),
+            ]
+            files = self.files_checked if name in FILE_CHECKS else self.files_written
+            if name != "open" or _opens_to_write(node):
+                files.update(ast.dump(one) for one in named if type(one) is not ast.Constant)
         if name in INSPECTORS:
             self.reflects.add(reflection(place_of(arguments[0]) if arguments else ("",), ""))
         if len(arguments) > 1 and (name in _BY_NAME or name == "__setattr__"):
@@ -239,6 +251,9 @@ class Scan:
             self._conditional += 1  # what follows an early return is conditional too
 
     def _branch(self, node: Any) -> None:
+        if type(node) is ast.Try and not node.handlers:  # `finally` decides nothing
+            self._children(node)
+            return
         checks: list[Any]
         self.branches = True
         if type(node) is ast.Try:
@@ -399,6 +414,11 @@ _HANDLERS: dict[type, Callable[[Scan, Any], object]] = {
     **dict.fromkeys((ast.Import, ast.ImportFrom), Scan._import),
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), lambda s, node: s.signature(node, s)),
 }
+
+
+def _opens_to_write(node: ast.Call) -> bool:
+    given = (*node.args, *(one.value for one in node.keywords))
+    return any(getattr(one, "value", None) in ("w", "wb", "wt", "x", "xb") for one in given)
 
 
 def _may_be_in_place(node: ast.AugAssign) -> bool:

@@ -21,7 +21,7 @@ from pinfold.gate.outline.peeks import IMPORTERS, peeks_of
 from pinfold.gate.outline.scan import Scan, Write
 from pinfold.gate.outline.slices import Slices
 from pinfold.gate.outline.syntax import Chain, Def, parameters_of, place_of, places_in, reflection
-from pinfold.gate.outline.vocabulary import FILE_CHECKS, FILE_WRITERS, STORING
+from pinfold.gate.outline.vocabulary import STORING
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "__attrs_post_init__", "model_post_init")
 _OWN_GLOBALS = {("globals",), ("eval",), ("exec",)}
@@ -209,8 +209,7 @@ class Names:
 
     def _set_ups(self) -> Iterator[Store]:
         """`if not parser.sections(): parser.read(path)` fills a global that may be a library's."""
-        called = {chain[-1] for chain in self.scan.calls}
-        if self.scan.branches and called & FILE_CHECKS and called & FILE_WRITERS:
+        if self.scan.files_checked & self.scan.files_written:
             yield Store(FILE, "", True)
         for place, method, given in self.scan.tendings:
             if any(one[:-1] == place for one in self.scan.tested):

@@ -22,9 +22,9 @@ READERS = frozenset(
         *("debug", "info", "warning", "error", "exception", "critical", "isEnabledFor", "getChild"),
     )
 )
-# Together, these make a cache on disk.
+# Used on one path, these make a cache on disk.
 FILE_CHECKS = frozenset(("exists", "is_file", "isfile"))
-FILE_WRITERS = frozenset(("write_text", "write_bytes", "write", "dump", "save", "to_parquet"))
+FILE_WRITERS = frozenset(("write_text", "write_bytes", "open", "dump", "save", "to_parquet"))
 # Only look at their arguments.
 LOOKERS = frozenset(
     (

@@ -97,10 +97,9 @@ class Access:
         tracer.add(fact)
         if kind == facts.READ:
             tracer.sight(facts.PROBED, name)
-        if tracer.scope.running:
-            tracer.credit(fact, caller)
-            if origin == LIBRARY and kind != facts.PROBED:
-                self._suspect_cache(fact, caller)
+        tracer.credit(fact, caller)
+        if origin == LIBRARY and kind != facts.PROBED and tracer.scope.running:
+            self._suspect_cache(fact, caller)
         return name
 
     def _outside(self, full: str, kind: str, origin: int) -> str | None:
@@ -162,18 +161,14 @@ class Access:
         # Plugins and libraries ask for the terminal's size or `CI` while they set themselves up.
         setting_up = tracer.library_imports or not tracer.scope.running
         if origin in (PROJECT, GENERATED) or not (setting_up and is_volatile(name)):
-            tracer.add(fact := facts.VARIABLE + facts.storable(name))
-            if tracer.scope.running:
-                tracer.credit(fact, caller)
+            tracer.use(caller, facts.VARIABLE + facts.storable(name))
 
     def environ(self, names: list[str], frame: FrameType) -> None:
         tracer = self.tracer
         origin, caller = tracer.origins.blame(frame)
         if origin != RUNNER:
             tracer.scope.unread = set(names)
-            tracer.add(facts.ENVIRON)
-            if tracer.scope.running:
-                tracer.credit(facts.ENVIRON, caller)
+            tracer.use(caller, facts.ENVIRON)
 
 
 def _is_machinery(frame: FrameType | None, caller: FrameType | None) -> bool:

@@ -68,7 +68,7 @@ class Tracer:
     def use(self, frame: FrameType | None, *found: str) -> None:
         """Add facts that the code at `frame` caused."""
         self.add(*found)
-        for fact in found if self.scope.running else ():
+        for fact in found:
             self.credit(fact, frame)
 
     def note(self, kind: str, first: str, second: str) -> None:
@@ -86,7 +86,7 @@ class Tracer:
 
     def credit(self, fact: str, frame: FrameType | None) -> None:
         """Note the project function behind `fact`: it may keep what it got for later tests."""
-        for function in self.origins.function_at(frame):
+        for function in () if self.library_imports else self.origins.function_at(frame):
             self.note(READER, fact, function)
 
     def watch(self, code: CodeType) -> None:

@@ -36,6 +36,7 @@ class Effects:
     on_arguments: bool = False
     in_default: bool = False
     runs_project: bool = False
+    reflects: bool = False  # so it may call anything
 
     def add_store(self, program: Program, path: str, code: Code, store: Store) -> None:
         if store.into == model.PARAMETER:
@@ -87,7 +88,8 @@ def statement_effects(
         effects.globals.update(one.symbol for one in _project(program, path, code.calls))
     on_arguments = effects.on_arguments
     if effects.runs_project:
-        _follow(program, list(ran_at_import), seen, effects)
+        unnamed = (one for one in ran_at_import if effects.reflects or program.may_be_held(one))
+        _follow(program, list(unnamed), seen, effects)
     if handed_over or on_arguments:
         effects.globals.update(containers(program, path, code.escapes, classes=handed_over))
     return effects
@@ -163,6 +165,7 @@ def _apply(
             effects.add_store(program, path, code, store)
     effects.foreign |= any(name in code.methods for name in _LOGGER_SETTERS)
     effects.runs_project |= code.indirect
+    effects.reflects |= bool(code.reflects) or "@" in code.values
     for chain, target in (
         (one, end) for one in code.calls for end in program.resolve(path, one)[0]
     ):

@@ -7,7 +7,7 @@ from pinfold.gate import facts
 from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Statement
 from pinfold.gate.select.effects import ALL_NAMES, Effects
-from pinfold.gate.select.memory import Memory
+from pinfold.gate.select.leaks import Leaks
 from pinfold.gate.select.program import (
     GLOBAL,
     MODULE,
@@ -25,9 +25,9 @@ from pinfold.gate.select.spread import Spread
 class Ladder:
     """`before` is the program on record; the one in `spread` is today's."""
 
-    def __init__(self, before: Program, spread: Spread, memory: Memory) -> None:
+    def __init__(self, before: Program, spread: Spread, leaks: Leaks) -> None:
         self.before, self.after = before, spread.program
-        self.spread, self.memory = spread, memory
+        self.spread, self.leaks = spread, leaks
         self.functions: dict[Piece, Cause] = {}  # those whose own body is new or changed
 
     def compare(self, path: str) -> None:
@@ -51,7 +51,7 @@ class Ladder:
                 self.spread.apply(program, path, statement, _cause(path, statement))
                 self.spread.set_up(program, path, statement, _cause(path, statement))
         if self._uses_less(path, [one.code for one in gone], [one.code for one in come]):
-            self.memory.cools(self.spread.reach.imports.get(path, ()), cause)
+            self.leaks.cools(self.spread.reach.imports.get(path, ()), cause)
         if gone or come:
             self._compare_imports(path, gone, come)
             self._compare_order(path, come)
@@ -90,15 +90,15 @@ class Ladder:
                 self.spread.alter(effects, path, cause)
                 if self._uses_less(path, [was.code], [now.code] if now else []):
                     for ran in self.spread.reach.imports.values():
-                        self.memory.cools(ran if piece.fact in ran else (), cause)
+                        self.leaks.cools(ran if piece.fact in ran else (), cause)
             if now:
                 self.functions[piece] = cause
-                self.memory.leaks(path, was.code if was else None, now.code, cause)
+                self.leaks.of(path, was.code if was else None, now.code, cause)
                 if was:
-                    self.memory.leaks_into_objects(piece, was, now, cause)
+                    self.leaks.into_objects(piece, was, now, cause)
                 known = was.code.stores if was else now.code.stores
                 if given := {one.parameter for one in now.code.stores if one not in known} - {""}:
-                    self.memory.leaks_through_arguments(piece, given, cause)
+                    self.leaks.through_arguments(piece, given, cause)
                 fresh = set(now.code.imports) - set(was.code.imports if was else ())
                 unknown = self._closure(self.after, path, fresh) - self.before.names.keys()
                 self._import_effects(self.after, unknown, path, cause)

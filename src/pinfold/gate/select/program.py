@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
-from pinfold.gate.outline.model import Body, Class, Code, Function, Outline, Statement, last
+from pinfold.gate.outline.model import Body, Class, Code, Function, Outline, Statement, last, word
 
 Symbol = tuple[str, str]  # a location, and a global name there
 MODULE, GLOBAL, LIBRARY = range(3)
@@ -81,6 +81,7 @@ class Program:
         self._stars = cache(self._find_stars)
         self.index = cache(self._index)
         self.lineage = cache(self._lineage)
+        self.may_be_held = cache(self._may_be_held)
         self.vocabulary = cache(lambda path: frozenset(self.outline(path).vocabulary.split()))
         self._found: dict[Symbol, list[Target]] = {}
 
@@ -226,6 +227,23 @@ class Program:
             for name in names & self.vocabulary(path):
                 for piece, chain in self.index(path).get(name, ()):
                     yield name, piece, chain
+
+    def _may_be_held(self, piece: Piece) -> bool:
+        """Can the function be called by anything but its name?"""
+        function, name = self.function(piece), piece.name
+        if not function or function.decorators or piece.key != name or not name.isidentifier():
+            return True
+        for _, user, chain in self.naming([name, word(name)]):
+            code = self.code(user)
+            renamed = chain in code.imports and name not in self.outline(user.path).aliases
+            if (
+                chain in code.values
+                or name in code.attributes
+                or word(name) in code.words
+                or renamed
+            ):
+                return True
+        return name.startswith("__")
 
     @cached_property
     def star_importers(self) -> dict[str, list[str]]:

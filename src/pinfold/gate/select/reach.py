@@ -36,7 +36,6 @@ class Condition(NamedTuple):
     beside: frozenset[str]
     unless: frozenset[str]
     cause: Cause
-    by_name: bool = True  # `facts` use a tainted name, rather than an object that is shared
 
 
 class Reach:

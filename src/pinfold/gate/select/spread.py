@@ -9,13 +9,12 @@ STATE    the object is the same, but something else may have been left in it.
 HINT     annotations name something tainted, or a docstring changed: only reflection can notice.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Set
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Set
 from itertools import product
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
-from pinfold.gate.outline.model import Statement, last, word
+from pinfold.gate.outline.model import Statement, word
 from pinfold.gate.select import ambient, classes, libraries
 from pinfold.gate.select.effects import ALL_NAMES, Effects, handed_out, statement_effects
 from pinfold.gate.select.program import (
@@ -30,6 +29,7 @@ from pinfold.gate.select.program import (
     location_of,
     parent,
 )
+from pinfold.gate.select.prying import Prying
 from pinfold.gate.select.reach import Cause, Condition, Reach
 
 BINDING, STATE, HINT = range(3)
@@ -39,7 +39,6 @@ _SET_UP = (
     *("pytestmark", "__test__", "setup", "teardown", "setUp", "tearDown", "pytest_runtest_"),
     *("pytest_generate_tests", "pytest_pyfunc_call", "pytest_fixture_", "pytest_make_parametrize"),
 )
-_LOADERS = frozenset(("import_module", "__import__", "exec_module", "load_module"))
 _HOOKS = ("pytest_", "collect_ignore")
 
 
@@ -53,7 +52,7 @@ class Spread:
     ) -> None:
         """`variables` are the VARIABLE facts on record; `readers` the functions behind facts."""
         self.program, self.reach, self._readers = program, reach, readers
-        self._variables = list(variables)
+        self._variables, self._prying = list(variables), Prying(program)
         self._tainted: set[tuple[Symbol, int]] = set()
         self._late: set[tuple[Symbol, int]] = set()
         self._frontier: dict[tuple[Symbol, int], Cause] = {}
@@ -109,7 +108,7 @@ class Spread:
                 self.taint((location, one), cause, strength)
         if binding:
             self.hit(f"{facts.SYMBOL}{path}::{name}", cause)
-            if name.startswith((*_SET_UP, ALL_NAMES)) or self._is_for_plugins(path, name):
+            if name.startswith((*_SET_UP, ALL_NAMES)) or self._prying.is_for_plugins(path, name):
                 self.hit(facts.FIXTURES + path, cause)
             if name.startswith((*_HOOKS, ALL_NAMES)) and not name.startswith(_SET_UP):
                 self.hit(facts.PLUGIN + path, cause)
@@ -117,22 +116,6 @@ class Spread:
         if (location, strength) not in self._dirty:
             self._dirty.add((location, strength))
             self._hit_whole_users(path, strength, cause)
-
-    def _is_for_plugins(self, path: str, name: str) -> bool:
-        """pytest hands a test's module to fixtures and hooks: `request.module.SERVER`."""
-        program = self.program
-        if "test" not in path or path.endswith("conftest.py"):
-            return False
-        is_value = program.outline(path).defined.get(name) in (model.MUTABLE, model.CONSTANT)
-        if is_value and name not in program.vocabulary(path) and name[:4].lower() != "test":
-            return True
-        return any(name in code.attributes or "" in code.reflects for code in self._module_users)
-
-    @cached_property
-    def _module_users(self) -> list[model.Code]:
-        found = (piece for _, piece, chain in self.program.naming(["module"]) if not chain)
-        codes = map(self.program.code, found)
-        return [one for one in codes if "module" in one.attributes]
 
     def _hit_peekers(self, path: str, name: str, cause: Cause) -> None:
         """Those who import the module by a computed name, unless none of them takes `name`."""
@@ -145,37 +128,12 @@ class Spread:
 
     def _hit_whole_users(self, path: str, strength: int, cause: Cause) -> None:
         if strength == BINDING:
-            self._condition(self._prying, path, cause)
-            for piece in self._fetching:
+            self._condition(self._prying.anywhere, path, cause)
+            for piece in self._prying.fetching:
                 self.hit_function(piece, cause._replace(late=True))
         self.hit(facts.ALL_OF + path, cause)
-        for piece, chain in self._holding(location_of(path)):
+        for piece, chain in self._prying.holding(location_of(path)):
             self._mentioned(piece, chain, strength, cause)
-
-    @cached_property
-    def _prying(self) -> frozenset[str]:
-        program = self.program
-        paths = (path for path in program.names if program.outline(path).pries)
-        return frozenset(
-            one.fact for path in paths for one, code in program.pieces(path) if code.anywhere
-        )
-
-    @cached_property
-    def _fetching(self) -> list[Piece]:
-        """Functions that import only what `sys.modules` lacks, and so may get any module unseen."""
-        return [
-            piece
-            for piece in functions_among(self._prying)
-            if (function := self.program.function(piece))
-            and not _LOADERS.isdisjoint(map(last, function.code.calls + function.code.methods))
-        ]
-
-    def _holding(self, location: str) -> Iterator[tuple[Piece, str]]:
-        """Code that uses the whole module as a value."""
-        for user, chain in self.program.module_values.get(location, ()):
-            for piece, code in self.program.pieces(user):
-                if chain in code.values:
-                    yield piece, chain
 
     def _follow_packages(self, batch: dict[tuple[Symbol, int], Cause]) -> None:
         """Whoever holds a package can walk down to a name, but has to spell it as an attribute."""
@@ -190,7 +148,7 @@ class Spread:
             while location:
                 path = self.program.paths.get(location)
                 holders.update((f"{facts.ALL_OF}{path}", f"{facts.PEEKED}{path}"))
-                holders.update(piece.fact for piece, _ in self._holding(location))
+                holders.update(piece.fact for piece, _ in self._prying.holding(location))
                 location = parent(location)
             users = frozenset(fact for name in names for fact in spelling.get(name, ()))
             if holders and users:
@@ -385,12 +343,18 @@ class Spread:
         functions = {piece.fact for piece in users if isinstance(piece.key, str)}
         functions.update((facts.NAME + name, facts.MEMBER + name))
         importers = self._condition(functions, path, cause)
-        for module, footprint in self.reach.imports.items() if at_import else ():
-            if facts.MODULE + module in importers and not functions.isdisjoint(footprint):
-                self._reimport(module, cause, reading=False)
+        self.reimport_users(functions, importers, cause)
         for piece in users if at_import else ():
             if isinstance(piece.key, int) and facts.MODULE + piece.path in importers:
                 self.affect(piece, cause)
+
+    def reimport_users(self, functions: Set[str], beside: Set[str], cause: Cause) -> None:
+        """A condition holds for a module's import as it does for a test."""
+        for module, footprint in () if cause.late else self.reach.imports.items():
+            if not functions.isdisjoint(footprint) and (
+                facts.MODULE + module in beside or not beside.isdisjoint(footprint)
+            ):
+                self._reimport(module, cause, reading=False)
 
     def _condition(self, functions: Iterable[str], path: str, cause: Cause) -> frozenset[str]:
         importers = self.reach.reaching([path])
@@ -435,7 +399,9 @@ class Spread:
         for target in program.targets(path, code.values):
             if reading and target.name.startswith("os.environ"):
                 return True
-            if target.kind == GLOBAL and statement.kind not in (model.DEF, model.HEADER):
+            declares = statement.kind in (model.DEF, model.HEADER)
+            is_object = target.rest or program.kind(target) == model.MUTABLE
+            if target.kind == GLOBAL and (is_object or not declares):
                 return True  # an operator or a property is a call too
         return False
 
