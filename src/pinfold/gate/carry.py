@@ -137,10 +137,13 @@ class Carry:
         cause = Cause(f"{path} (may be read by C code)")
         name = path.rpartition("/")[2]
         tokens = [word(name)]
-        if word(name) not in set().union(*map(self.program.vocabulary, self._names)):
+        is_read = facts.READ + path in self.state.values
+        if not is_read and word(name) not in set().union(
+            *map(self.program.vocabulary, self._names)
+        ):
             tokens += [word(name.rpartition(".")[0]), word(f".{name.rpartition('.')[2]}")]
         users = {piece for _, piece, _ in self.program.naming(tokens)}
-        if facts.READ + path in self.state.values:  # Python reads it, but C may do so as well
+        if is_read:  # Python reads it, but C may do so as well
             native = {facts.IMPORT + one.rstrip(".") for one in libraries.NATIVE_READERS}
             homes = [one for one, found in self.reach.imports.items() if native.intersection(found)]
             importers = self.reach.reaching(homes)

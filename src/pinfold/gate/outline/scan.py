@@ -11,6 +11,9 @@ from pinfold.gate.outline.syntax import (
     Chain,
     Def,
     first_letters,
+    is_for_doctests,
+    may_be_in_place,
+    opens_to_write,
     parameters_of,
     place_of,
     places_in,
@@ -161,7 +164,7 @@ class Scan:
                 *([node.func.value] if type(node.func) is ast.Attribute else []),
             ]
             files = self.files_checked if name in FILE_CHECKS else self.files_written
-            if name != "open" or _opens_to_write(node):
+            if name != "open" or opens_to_write(node):
                 files.update(ast.dump(one) for one in named if type(one) is not ast.Constant)
         if name in INSPECTORS:
             self.reflects.add(reflection(place_of(arguments[0]) if arguments else ("",), ""))
@@ -216,7 +219,7 @@ class Scan:
         self.passed.update(places if into_call else ())
 
     def _assign(self, node: Any) -> None:
-        if _is_for_doctests(node):
+        if is_for_doctests(node):
             self.tokens.append(ast.dump(node))
             return
         self._children(node)
@@ -233,7 +236,7 @@ class Scan:
                     self.results.setdefault(target.id, []).append(place_of(value.func))
                 if type(node) is ast.AugAssign:
                     self.values.add((target.id,))
-                    if _may_be_in_place(node) and self.aliases[target.id]:
+                    if may_be_in_place(node) and self.aliases[target.id]:
                         self._write(target, [node.value])
                 if target.id in self.declared:
                     self._write(target, [value] if value else [], rebinds=True)
@@ -414,21 +417,3 @@ _HANDLERS: dict[type, Callable[[Scan, Any], object]] = {
     **dict.fromkeys((ast.Import, ast.ImportFrom), Scan._import),
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), lambda s, node: s.signature(node, s)),
 }
-
-
-def _opens_to_write(node: ast.Call) -> bool:
-    given = (*node.args, *(one.value for one in node.keywords))
-    return any(getattr(one, "value", None) in ("w", "wb", "wt", "x", "xb") for one in given)
-
-
-def _may_be_in_place(node: ast.AugAssign) -> bool:
-    """`rows += more` alters the list that `rows` is another name for."""
-    plain = isinstance(node.value, ast.Constant | ast.JoinedStr)
-    return isinstance(node.op, ast.Add | ast.BitOr) and not plain
-
-
-def _is_for_doctests(node: ast.AST) -> bool:
-    """`doctest_namespace["np"] = numpy`: what a doctest names is recorded when it runs."""
-    if type(node) is not ast.Assign or type(node.value) is not ast.Name:
-        return False
-    return place_of(node.targets[0]) == ("doctest_namespace",)

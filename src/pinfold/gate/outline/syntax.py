@@ -109,3 +109,25 @@ def reflection(owner: Chain, prefix: str) -> str:
     """Reflection on `self` stays within its own class, which a leading dot says."""
     own = owner[0] in ("self", "cls") and all(name.startswith("__") for name in owner[1:])
     return f".{prefix}" if own else prefix
+
+
+def opens_to_write(node: ast.Call) -> bool:
+    given = (*node.args, *(one.value for one in node.keywords))
+    return any(getattr(one, "value", None) in ("w", "wb", "wt", "x", "xb") for one in given)
+
+
+def may_be_in_place(node: ast.AugAssign) -> bool:
+    """`rows += more` alters the list that `rows` is another name for."""
+    terms = [node.value]
+    for term in terms:
+        if isinstance(term, ast.BinOp) and type(term.op) is ast.Add:
+            terms += term.left, term.right
+    plain = any(isinstance(one, ast.Constant | ast.JoinedStr) for one in terms)
+    return isinstance(node.op, ast.Add | ast.BitOr) and not plain
+
+
+def is_for_doctests(node: ast.AST) -> bool:
+    """`doctest_namespace["np"] = numpy`: what a doctest names is recorded when it runs."""
+    if type(node) is not ast.Assign or type(node.value) is not ast.Name:
+        return False
+    return place_of(node.targets[0]) == ("doctest_namespace",)

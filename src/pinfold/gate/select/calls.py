@@ -10,7 +10,7 @@ from pinfold.gate import facts
 from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Function, Store, last
 from pinfold.gate.select.effects import CONSTRUCTORS
-from pinfold.gate.select.program import Piece, Program, location_of
+from pinfold.gate.select.program import Piece, Program, Target, location_of
 
 # A call of a method by one of these names says next to nothing about its receiver.
 _COMMON = frozenset(name for kind in (str, list, dict, set) for name in dir(kind)) | {
@@ -45,6 +45,8 @@ class Callers:
         named = {*map(last, (*code.calls, *code.values)), *code.methods, *code.attributes}
         unknown = (one for one in feeds.intersection(code.methods) if one not in _COMMON)
         indirect = model.INDIRECT in feeds or any(one not in self.calls.defined for one in unknown)
+        called = self.calls.program.targets(piece.path, (c for c in code.calls if last(c) in feeds))
+        indirect = indirect or any(map(self._is_a_variable, called))
         for callee in self.through[piece]:
             names = {callee.name, last(callee.owner)}
             implicit = callee.name[:2] == "__" and callee.name not in (*CONSTRUCTORS, "__call__")
@@ -53,6 +55,11 @@ class Callers:
             if not names & named and any(one in self.calls.classes for one in feeds):
                 return True  # a constructor that an heir's name stands for, or an alias
         return False
+
+    def _is_a_variable(self, target: Target) -> bool:
+        """A global that holds a lambda, a closure or a partial, whose code has another name."""
+        kind = self.calls.program.kind(target)
+        return kind in (model.MUTABLE, model.CONSTANT) and not target.rest
 
 
 class Calls:

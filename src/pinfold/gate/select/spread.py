@@ -205,6 +205,9 @@ class Spread:
         if strength == STATE or (strength == HINT and statement.kind == model.IMPORT):
             if not only_hints and statement.kind not in (model.HEADER, model.SCRIPT):
                 self._pass_on(piece.path, statement, strength, cause)
+                if strength == STATE and not cause.late:  # it may have handed that state on
+                    effects = statement_effects(self.program, piece.path, statement, ())
+                    self.alter(effects, piece.path, cause)
         elif only_hints and classes.is_plainly_decorated(self.program, piece.path, statement):
             self.reach.touched.add(piece.path)
             if not statement.owner or statement.binds[0] in ("__init__", "__call__"):
