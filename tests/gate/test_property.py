@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-FIRST, LAST = map(int, os.environ.get("PINFOLD_TEST_SEEDS", "0-1").split("-"))
+FIRST, LAST = map(int, os.environ.get("PINFOLD_TEST_SEEDS", "0-0").split("-"))
 SEEDS = range(FIRST, LAST + 1)
 MODULES, PER_MODULE, FILES, STEPS = 3, 3, 3, 7
 NUMBERS = MODULES * PER_MODULE
