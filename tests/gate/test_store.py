@@ -10,11 +10,12 @@ from pinfold.gate.records import State
 from pinfold.gate.store import Row, Store
 
 SECRET = "hunter2-correct-horse"
+KEYS = "os.getenv('TOKEN') != eval(repr('sk_live_key'))"
 FILES = {
     "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n',
     "app.py": "".join(f"def f{n}():\n    return 'literal number {n}'\n" for n in range(6)),
     "tests/test_app.py": "import os, app\n"
-    + "".join(f"def test_{n}():\n    assert app.f{n}() != os.getenv('TOKEN')\n" for n in range(6)),
+    + "".join(f"def test_{n}():\n    assert app.f{n}() != {KEYS}\n" for n in range(6)),
 }
 
 
@@ -51,7 +52,7 @@ def test_fresh_clone_runs_only_what_its_branch_changed(clone, tmp_path):
     whole = zlib.decompress(record.read_bytes().partition(b"\n")[2])
     whole += b"".join(map(zlib.decompress, msgspec.msgpack.decode(whole)["blobs"].values()))
     assert b"test_3" in whole and b"TOKEN" in whole
-    assert SECRET.encode() not in whole and b"literal number" not in whole
+    assert not any(one in whole for one in (SECRET.encode(), b"literal number", b"sk_live_key"))
 
 
 def test_exports_of_shards_merge(clone, tmp_path):

@@ -3,6 +3,8 @@
 Paths start at the work tree's root, or at `@name/` in another editable install.
 """
 
+from zlib import crc32
+
 # Matched against what a change to Python code reaches.
 RAN = "ran:"  # path::qualified name. The function ran.
 MODULE = "mod:"  # path. The module was imported; its value is the file's digest.
@@ -10,7 +12,7 @@ ALL_OF = "all:"  # path. The module was handed to code that may use any of its n
 PEEKED = "peek:"  # path. A function imported it by name; its outline may tell what it took.
 SYMBOL = "sym:"  # path::name. pytest made a test of this name.
 NAME = "name:"  # a bare name in code that has no file: a doctest, a template, `eval`.
-MEMBER = "name:."  # a string in such code, which may name a method: `{{ user.title }}`.
+MEMBER = "name:."  # see `member`. A string in such code may name a method: `{{ user.title }}`.
 FIXTURES = "fix:"  # path. pytest took fixtures, marks and set-up functions from the module.
 PLUGIN = "plug:"  # path. pytest took hooks from the module.
 IMPORT = "imp:"  # a module name that led outside the project, or nowhere.
@@ -62,6 +64,11 @@ def subject(fact: str) -> str:
 
 def ran(path: str, qualname: str) -> str:
     return f"{RAN}{path}::{qualname}"
+
+
+def member(name: str) -> str:
+    """A string may be a secret, so only a hash is kept."""
+    return f"{MEMBER}{crc32(name.encode()):x}"
 
 
 def namesake(qualname: str, rank: int, count: int) -> str:

@@ -55,9 +55,8 @@ class Firsts:
                 del callees[again]
             served.update(*callees.values())
         for caller, callee, subject in self._calls:
-            self._suspects.setdefault(caller, {}).setdefault(callee, set()).add(
-                facts.SERVED + subject
-            )
+            callees = self._suspects.setdefault(caller, {})
+            callees.setdefault(callee, set()).add(facts.SERVED + subject)
             served.add(facts.SERVING + subject)
         self._known |= ran
         self._calls, self._passed = [], set()

@@ -86,8 +86,7 @@ class Origins:
             kind, name = self.of(code.co_filename)
         if kind == GENERATED:
             spelled = (one for one in code.co_consts if type(one) is str and one.isidentifier())
-            members = (facts.MEMBER + one for one in spelled)
-            return *(facts.NAME + one for one in code.co_names), *members
+            return *(facts.NAME + one for one in code.co_names), *map(facts.member, spelled)
         found: tuple[str, ...] = ()
         if kind == PROJECT and code.co_flags & _OPTIMIZED:
             found = facts.ran(name, unit_of(key[1])), facts.MODULE + name

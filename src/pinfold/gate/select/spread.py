@@ -344,7 +344,7 @@ class Spread:
     def _hit_users(self, path: str, name: str, users: set[Piece], cause: Cause) -> None:
         at_import = not cause.late
         functions = {piece.fact for piece in users if isinstance(piece.key, str)}
-        functions.update((facts.NAME + name, facts.MEMBER + name))
+        functions.update((facts.NAME + name, facts.member(name)))
         importers = self._condition(functions, path, cause)
         self.reimport_users(functions, importers, cause)
         for piece in users if at_import else ():
