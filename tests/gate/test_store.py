@@ -10,7 +10,7 @@ from pinfold.gate.records import State
 from pinfold.gate.store import Row, Store
 
 SECRET = "hunter2-correct-horse"
-KEYS = "os.getenv('TOKEN') != eval(repr('sk_live_key'))"
+KEYS = "os.getenv('TOKEN') != eval('getattr(1, %r, 0)' % 'sk_live_key')"
 FILES = {
     "pyproject.toml": '[tool.pytest.ini_options]\npythonpath = ["."]\n',
     "app.py": "".join(f"def f{n}():\n    return 'literal number {n}'\n" for n in range(6)),

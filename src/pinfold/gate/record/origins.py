@@ -85,7 +85,8 @@ class Origins:
         except KeyError:
             kind, name = self.of(code.co_filename)
         if kind == GENERATED:
-            spelled = (one for one in code.co_consts if type(one) is str and one.isidentifier())
+            strings = code.co_consts if "getattr" in code.co_names else ()
+            spelled = (one for one in strings if type(one) is str and one.isidentifier())
             return *(facts.NAME + one for one in code.co_names), *map(facts.member, spelled)
         found: tuple[str, ...] = ()
         if kind == PROJECT and code.co_flags & _OPTIMIZED:
