@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from pinfold.gate.select.program import Program
     from pinfold.gate.select.reach import Reach
 
-_MOST_ABSORBED = 3
+_MOST_ABSORBED = 3  # besides the shards of this very tree
 
 
 class History:
@@ -139,7 +139,9 @@ class History:
                 for one in leftover & ours.files.keys() & state.files.keys()
             )
             wider = wanting is None and not state.files.keys() <= ours.files.keys()
-            if newer or wider or self._is_closer(state, self.changed):
+            # Each tier of a shard leaves a state, and all of them together make the record.
+            sibling = row.shard and self.row.shard and not self.changed
+            if newer or wider or sibling or self._is_closer(state, self.changed):
                 changed = self.world.changed(state.values, state.salt)
                 try:
                     other, _ = self._carried(row, state, changed)
@@ -147,7 +149,7 @@ class History:
                     self.store.troubles.append(f"Could not use another record ({error!r}).")
                     continue
                 self.ledger.absorb(other, lambda fact: self.world.value(fact, ours.salt))
-                read, taken = True, taken + bool(changed or not row.shard)  # else it cost little
+                read, taken = True, taken + (not row.shard or bool(self.changed))
         return read
 
     def changes(self) -> list[str]:
