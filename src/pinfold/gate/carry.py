@@ -138,9 +138,7 @@ class Carry:
         name = path.rpartition("/")[2]
         tokens = [word(name)]
         is_read = facts.READ + path in self.state.values
-        if not is_read and word(name) not in set().union(
-            *map(self.program.vocabulary, self._names)
-        ):
+        if not (is_read or any(word(name) in self.program.vocabulary(one) for one in self._names)):
             tokens += [word(name.rpartition(".")[0]), word(f".{name.rpartition('.')[2]}")]
         users = {piece for _, piece, _ in self.program.naming(tokens)}
         if is_read:  # Python reads it, but C may do so as well

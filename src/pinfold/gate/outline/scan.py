@@ -159,10 +159,7 @@ class Scan:
         elif name in ("get", "lookup", "fetch"):
             self.keys.update(map(ast.dump, arguments[:1]))
         if name in FILE_CHECKS or name in FILE_WRITERS:
-            named = [
-                *arguments[:2],
-                *([node.func.value] if type(node.func) is ast.Attribute else []),
-            ]
+            named = arguments[:2] + ([node.func.value] if type(node.func) is ast.Attribute else [])
             files = self.files_checked if name in FILE_CHECKS else self.files_written
             if name != "open" or opens_to_write(node):
                 files.update(ast.dump(one) for one in named if type(one) is not ast.Constant)

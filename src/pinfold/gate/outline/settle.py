@@ -111,9 +111,8 @@ class Names:
         function.recalls = any(self._may_be_left(one) for one in self._tested() if one)
         function.returns = self.every(one for place in scan.returned for one in self.places(place))
         checked = {one[:end] for one in scan.tested for end in range(1, len(one) + 1)}
-        offered = (
-            one for one in scan.passed & checked if one in scan.tested or one[0] in scan.aliases
-        )
+        passed = scan.passed & checked
+        offered = (one for one in passed if one in scan.tested or one[0] in scan.aliases)
         function.offers = self.every(one for place in offered for one in self.places(place))
         if any(chain[-1] in IMPORTERS for chain in scan.calls):
             function.peeks = peeks_of(self.node, set(scan.declared))
@@ -183,9 +182,7 @@ class Names:
                     lasts = into == CLOSURE and self._is_given(place[0])
                     store.parameter = place[0] if into == PARAMETER or lasts else ""
                     if self.node and guarded and into in (INSTANCE, PARAMETER):
-                        if not self._is_marker(
-                            write
-                        ):  # which stands for all the work that it spares
+                        if not self._is_marker(write):
                             store.feeds = self._slices.feeds(write.place, write.values)
                     elif into != PARAMETER:
                         inner = (node for value in write.values for node in ast.walk(value))
@@ -202,7 +199,7 @@ class Names:
         return own and self.scan.branches and place in returned
 
     def _is_marker(self, write: Write) -> bool:
-        """`self.ready = True`, or `self.done.add(key)`."""
+        """`self.ready = True` or `self.done.add(key)`: it stands for all the work it spares."""
         if write.rebinds:
             return any(getattr(one, "value", None) is True for one in write.values)
         return write.key in self.scan.keys and [write.key] == list(map(ast.dump, write.values))

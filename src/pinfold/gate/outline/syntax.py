@@ -85,10 +85,7 @@ def getters_in(node: ast.stmt) -> list[ast.expr]:
     """What is called for an object that the statement then acts on: `f` in `f().a.append(1)`."""
     found: list[ast.expr] = []
     acted_on = [*getattr(node, "targets", ()), getattr(node, "target", None)]
-    acted_on += [
-        *getattr(node, "decorator_list", ()),
-        node.value if type(node) is ast.Expr else None,
-    ]
+    acted_on += [node.value] if type(node) is ast.Expr else getattr(node, "decorator_list", [])
     for inner in acted_on:
         inner = inner.func if type(inner) is ast.Call else inner
         while isinstance(inner, ast.Attribute | ast.Subscript | ast.Call):

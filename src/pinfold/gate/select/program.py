@@ -236,12 +236,8 @@ class Program:
         for _, user, chain in self.naming([name, word(name)]):
             code = self.code(user)
             renamed = chain in code.imports and name not in self.outline(user.path).aliases
-            if (
-                chain in code.values
-                or name in code.attributes
-                or word(name) in code.words
-                or renamed
-            ):
+            as_a_value = chain in code.values or name in code.attributes
+            if as_a_value or renamed or word(name) in code.words:
                 return True
         return name.startswith("__")
 
