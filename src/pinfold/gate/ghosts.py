@@ -9,8 +9,8 @@ from collections.abc import Container, Set
 from functools import cached_property
 
 from pinfold.gate import facts
-from pinfold.gate.ledger import Draft, to_bytes
-from pinfold.gate.records import Details, FileRecord
+from pinfold.gate.ledger import Draft
+from pinfold.gate.records import Details, FileRecord, to_bits, to_bytes
 
 _MOST = 256  # beyond which the oldest are merged, which can only select more
 _INPUTS = (facts.RAN, facts.READ, facts.LISTED, facts.PROBED, facts.VARIABLE, facts.ENVIRON)
@@ -43,23 +43,19 @@ class Ghosts:
             ghosts = self._details.ghosts.footprints
             ghosts.append(to_bytes(self._draft.bits(found)))
             if len(ghosts) > _MOST:
-                ghosts[:2] = [to_bytes(_bits(ghosts[0]) | _bits(ghosts[1]))]
+                ghosts[:2] = [to_bytes(to_bits(ghosts[0]) | to_bits(ghosts[1]))]
 
     def having(self, wanted: Container[str]) -> set[int]:
         """The ghosts that have one of `wanted`."""
         record = self._details.ghosts
         mask = record.mask(wanted)
-        return {bits for bits in map(_bits, record.footprints) if bits & mask}
+        return {bits for bits in map(to_bits, record.footprints) if bits & mask}
 
     def release(self, seen: Container[str]) -> None:
         """Let go of the ghosts whose every fact a run has `seen` again."""
         record = self._details.ghosts
         inputs = (one for one in record.facts if one.startswith(_INPUTS))
         unseen = record.mask({one for one in inputs if one not in seen})
-        record.footprints = [one for one in record.footprints if _bits(one) & unseen]
+        record.footprints = [one for one in record.footprints if to_bits(one) & unseen]
         if not record.footprints:
             self._details.ghosts = FileRecord()
-
-
-def _bits(packed: bytes) -> int:
-    return int.from_bytes(packed, "little")

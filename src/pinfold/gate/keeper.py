@@ -8,11 +8,22 @@ from pinfold.gate import facts, messages, records
 from pinfold.gate.facts import SETTINGS_FILES
 from pinfold.gate.ghosts import Ghosts
 from pinfold.gate.imports.tree import folders_above, join
-from pinfold.gate.ledger import FAILED_AS_A_WHOLE, Draft, shape_of, to_bytes
+from pinfold.gate.ledger import FAILED_AS_A_WHOLE, Draft, shape_of
 from pinfold.gate.messages import Batch, Collected, Collection, Failure, Ran
 from pinfold.gate.plan import Address, Plan, Tally
 from pinfold.gate.record import tracer
-from pinfold.gate.records import DUE, FAILED, SETTLED, SKIPPED, Module, Test, View, Wanted
+from pinfold.gate.records import (
+    DUE,
+    FAILED,
+    SETTLED,
+    SKIPPED,
+    Module,
+    Test,
+    View,
+    Wanted,
+    to_bits,
+    to_bytes,
+)
 from pinfold.gate.saving import Saving
 from pinfold.gate.select.libraries import NATIVE_CLIENTS
 from pinfold.gate.select.reach import Reach
@@ -283,7 +294,7 @@ class Keeper:
         for address, known in self._users.pop(fixture, ()):
             if known < size:
                 draft, test = self._drafts[address[0]], self._tests[address]
-                own = int.from_bytes(draft.record.footprints[test.footprint], "little")
+                own = to_bits(draft.record.footprints[test.footprint])
                 draft.give(test, own | self._mask(address[0], fixture))
                 self.ledger.dirty.add(address[0])
         self._release(fixture)

@@ -18,6 +18,8 @@ from pinfold.gate.records import (
     Module,
     State,
     Test,
+    to_bits,
+    to_bytes,
 )
 from pinfold.gate.store import Store
 
@@ -46,10 +48,6 @@ class Draft:
             self._footprints[packed] = len(self.record.footprints)
             self.record.footprints.append(packed)
         test.footprint = self._footprints[packed]
-
-
-def to_bytes(bits: int) -> bytes:
-    return bits.to_bytes((bits.bit_length() + 7) // 8, "little")
 
 
 def shape_of(record: FileRecord) -> int:
@@ -185,7 +183,7 @@ def _compact(record: FileRecord) -> FileRecord:
     fresh = FileRecord(stale=record.stale, skipped=record.skipped)
     draft = Draft(fresh)
     fresh.collection = to_bytes(draft.bits(record.unpack(record.bits())))
-    own = {at: int.from_bytes(record.footprints[at], "little") for at in sorted(used)}
+    own = {at: to_bits(record.footprints[at]) for at in sorted(used)}
     moved = {at: draft.bits(record.unpack(bits)) for at, bits in own.items()}
     for test in record.tests:
         fresh.tests.append(copy := replace(test))

@@ -16,6 +16,14 @@ SETTLED = (PASSED, SKIPPED, XFAILED)
 UNSTABLE = "//"  # before a value that changed during a run; no real value starts so
 
 
+def to_bytes(bits: int) -> bytes:
+    return bits.to_bytes((bits.bit_length() + 7) // 8, "little")
+
+
+def to_bits(packed: bytes) -> int:
+    return int.from_bytes(packed, "little")
+
+
 class _Record(msgspec.Struct, array_like=True, gc=False):
     pass
 
@@ -49,7 +57,7 @@ class FileRecord(_Record):
 
     def bits(self, test: Test | None = None) -> int:
         own = self.footprints[test.footprint] if test and test.footprint >= 0 else b""
-        return int.from_bytes(own, "little") | int.from_bytes(self.collection, "little")
+        return to_bits(own) | to_bits(self.collection)
 
     def unpack(self, bits: int) -> list[str]:
         return [

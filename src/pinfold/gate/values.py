@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from pinfold.gate import facts
-from pinfold.gate.outline.model import Function, decode_body, last, word
+from pinfold.gate.outline.model import Function, Outline, decode_body, names_in, word
 from pinfold.gate.plan import Plan
 from pinfold.gate.records import UNSTABLE, Module
 from pinfold.gate.select.effects import CONSTRUCTORS
@@ -61,17 +61,20 @@ class Values:
         self._unchecked |= found & self._valued
         return found
 
+    def _outline_of(self, path: str) -> Outline:
+        return self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+
     def _outline(self, path: str) -> None:
         """Made while the source is still as the tests saw it: the next change is compared to it."""
         if path not in self._familiar:
-            self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+            self._outline_of(path)
             self.modules.setdefault(path, Module())
             self._relink = True
 
     def _function(self, fact: str) -> Function | None:
         path, qualname = facts.function_of(fact)
         if path not in self._functions:
-            outline = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+            outline = self._outline_of(path)
             self._functions[path] = decode_body(outline).functions
         return self._functions[path].get(qualname)
 
@@ -94,10 +97,7 @@ class Values:
             self._readers.setdefault(served, [])
 
     def _spells(self, fact: str, function: Function, callee: str) -> bool:
-        code, path = function.code, facts.function_of(fact)[0]
-        aliases = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt)).aliases
-        names = {*map(last, (*code.calls, *code.values)), *code.methods, *code.attributes}
-        names.update(last(one) for name in names & aliases.keys() for one in aliases[name])
+        names = names_in(function.code, self._outline_of(facts.function_of(fact)[0]))
         *owner, name = facts.function_of(callee)[1].split(".")
         return name in names or (name in CONSTRUCTORS and not names.isdisjoint(owner[-1:]))
 
@@ -137,7 +137,7 @@ class Values:
             return
         self._relink = False
         for path in self.modules.keys() - self._read:
-            outline = self.outlines.get(path, self.world.value(facts.MODULE + path, self.salt))
+            outline = self._outline_of(path)
             self._words.update(outline.vocabulary.split())
         self._read = set(self.modules)
         self._unchecked.update(facts.UNSEEN + one for one in self._named(self.world.files))

@@ -124,6 +124,14 @@ def last(chain: str) -> str:
     return chain.rpartition(".")[2].lstrip("@")
 
 
+def names_in(code: Code, outline: Outline) -> set[str]:
+    """The last names of all that `code` calls or uses, and what they are aliases of."""
+    names = {*map(last, (*code.values, *code.calls)), *code.attributes, *code.methods}
+    for alias in names & outline.aliases.keys():
+        names.update(map(last, outline.aliases[alias]))
+    return names
+
+
 def decode_body(outline: Outline) -> Body:
     return _BODIES.decode(outline.body)
 

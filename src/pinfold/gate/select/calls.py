@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from pinfold.gate import facts
 from pinfold.gate.outline import model
-from pinfold.gate.outline.model import Function, Store, last
+from pinfold.gate.outline.model import Function, Store, last, names_in
 from pinfold.gate.select.effects import CONSTRUCTORS
 from pinfold.gate.select.program import Piece, Program, Target, location_of
 
@@ -78,9 +78,7 @@ class Calls:
                 self.functions[piece], code = function, function.code
                 self.defined[piece.name] = self.defined.get(piece.name, 0) + 1
                 outline = self.program.outline(piece.path)
-                names = {*map(last, (*code.values, *code.calls)), *code.attributes, *code.methods}
-                for alias in names & outline.aliases.keys():
-                    names.update(map(last, outline.aliases[alias]))
+                names = names_in(code, outline)
                 for name in names:
                     self._naming.setdefault(name, []).append(piece)
                 self.classes.update(outline.classes.keys() & names)

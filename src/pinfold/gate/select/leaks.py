@@ -6,12 +6,7 @@ from pinfold.gate import facts
 from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Code, Function, Store, word
 from pinfold.gate.select import classes
-from pinfold.gate.select.effects import (
-    CONSTRUCTORS,
-    Effects,
-    callees,
-    containers,
-)
+from pinfold.gate.select.effects import CONSTRUCTORS, Effects, callees, containers
 from pinfold.gate.select.program import Piece, functions_among, location_of
 from pinfold.gate.select.reach import Cause, Condition
 from pinfold.gate.select.shapes import Shapes
@@ -62,9 +57,7 @@ class Leaks:
         for getter in callees(program, piece.path, set(was.alters) ^ set(now.alters)):
             if (function := program.function(getter)) and getter.name not in CONSTRUCTORS:
                 self.taint_containers(getter.path, function.code.escapes, cause)
-                if self.shapes.is_cached(getter.path, function) or any(
-                    one.guarded for one in function.code.stores
-                ):
+                if self.shapes.keeps_results(getter.path, function):
                     self.spread.hit_function(getter, cause)
                     self.spread.taint((location_of(getter.path), str(getter.key)), cause, STATE)
         old, new = (
@@ -93,10 +86,7 @@ class Leaks:
         run again for their footprints to say so."""
         for piece in functions_among(imported):
             function = self.program.function(piece)
-            if function and (
-                self.shapes.is_cached(piece.path, function)
-                or any(one.guarded for one in function.code.stores)
-            ):
+            if function and self.shapes.keeps_results(piece.path, function):
                 self.spread.hit_function(piece, cause)
 
     def leave_behind(self, path: str, code: Code, store: Store, cause: Cause) -> None:

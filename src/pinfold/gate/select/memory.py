@@ -12,12 +12,7 @@ from pinfold.gate.outline import model
 from pinfold.gate.outline.model import Function, Store
 from pinfold.gate.select import classes
 from pinfold.gate.select.calls import Callers, Calls
-from pinfold.gate.select.effects import (
-    CONSTRUCTORS,
-    Effects,
-    caches,
-    is_into_its_class,
-)
+from pinfold.gate.select.effects import CONSTRUCTORS, Effects, caches, is_into_its_class
 from pinfold.gate.select.leaks import Leaks
 from pinfold.gate.select.program import Piece, functions_among, location_of
 from pinfold.gate.select.reach import Cause, Condition
@@ -125,11 +120,10 @@ class Memory:
         """`lookup = lru_cache(_lookup)` keeps results, and so does `stream = generator()`."""
         program, name = self.program, piece.name
         for statement in program.body(piece.path).statements if name == "<lambda>" else ():
-            for bound in statement.binds if any(map(caches, statement.code.calls)) else ():
-                if statement.kind != model.DEF:
-                    self.spread.taint(
-                        (location_of(piece.path), statement.owner or bound), cause, STATE
-                    )
+            if statement.kind != model.DEF and any(map(caches, statement.code.calls)):
+                for bound in statement.binds:
+                    symbol = location_of(piece.path), statement.owner or bound
+                    self.spread.taint(symbol, cause, STATE)
         for path in program.names if function.yields else self.shapes.with_caches:
             uses = program.index(path).get(name, ()) if name in program.vocabulary(path) else ()
             for user, chain in uses:

@@ -19,6 +19,9 @@ class Shapes:
         names = [*function.decorators, *self._origins(path, function.decorators)]
         return bool(names) and any(caches(one) or last(one) in self._cache_makers for one in names)
 
+    def keeps_results(self, path: str, function: Function) -> bool:
+        return self.is_cached(path, function) or any(one.guarded for one in function.code.stores)
+
     @cached_property
     def _cache_makers(self) -> set[str]:
         """The names of the project's functions that use one of `functools`' caches."""
@@ -49,8 +52,10 @@ class Shapes:
 
     def hands_on(self, piece: Piece, store: Store) -> bool:
         """Does a test leave something in its own class or file, for the next test there?"""
-        if not piece.name.startswith("test") or store.into != model.GLOBAL:
-            return piece.name.startswith("test") and store.into == model.CLASS
+        if not piece.name.startswith("test"):
+            return False
+        if store.into != model.GLOBAL:
+            return store.into == model.CLASS
         ends = self.program.resolve(piece.path, store.target)[0]
         return any(one.location == location_of(piece.path) for one in ends)
 
