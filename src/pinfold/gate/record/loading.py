@@ -21,6 +21,7 @@ class Loading:
         self.libraries: Libraries | None = None  # in pytest itself, not in its children
         self._known: dict[str, tuple[ref[ModuleType], str]] = {}
         self._names: set[str] = set()
+        self._watched: set[str] = set()  # library modules whose functions are watched
         self._expected: str | None = None  # the module whose code is about to be executed
 
     def begin(self, module: ModuleType) -> tuple[str, Scope | None, int]:
@@ -95,6 +96,8 @@ class Loading:
             found += self.facts_for(name)
         origin, caller = tracer.origins.blame(frame)
         tracer.add(*found, *own)
+        if origin in (LIBRARY, RUNNER) and caller and tracer.scope.running:
+            self._kept_by(caller, [fact for fact in own if fact.startswith(facts.MODULE)])
         if origin == RUNNER or (spelled and origin != LIBRARY):
             return
         # No chain tells which of the module's names this importer goes on to use.
@@ -103,6 +106,22 @@ class Loading:
             if fact.startswith(facts.MODULE):
                 tracer.add(fact := kind + facts.subject(fact))
                 tracer.credit(fact, caller)
+
+    def _kept_by(self, importer: FrameType, modules: list[str]) -> None:
+        """A library may keep what it imports, so later tests that run it depend on that too."""
+        tracer = self.tracer
+        package = tracer.origins.of(importer.f_code.co_filename)[1]
+        if package in ("_pytest", "pinfold", ""):
+            return  # these import for the test at hand
+        kept = [*modules, *(facts.ALL_OF + facts.subject(module) for module in modules)]
+        tracer.kept.setdefault(package, set()).update(kept)
+        for name, module in list(sys.modules.items()):
+            if name.partition(".")[0] == package and name not in self._watched:
+                self._watched.add(name)
+                for code in _functions_in(module):
+                    if tracer.origins.of(code.co_filename)[1] == package:
+                        tracer.origins.mark(code, facts.LIBRARY + package)
+                        tracer.calls.watch(code)
 
     def is_project(self, name: str) -> bool:
         return name in self._names
@@ -168,6 +187,14 @@ class Loading:
                 and tracer.origins.of(one.__code__.co_filename)[0] == PROJECT
             ):
                 tracer.watch(one.__code__)
+
+
+def _functions_in(module: object) -> list[CodeType]:
+    members = list(namespace(module).values())
+    for member in list(members):
+        if issubclass(type(member), type):
+            members += vars(member).values()
+    return [member.__code__ for member in members if type(member) is FunctionType]
 
 
 def _asked_itself(caller: FrameType | None, frame: FrameType) -> bool:

@@ -44,6 +44,7 @@ class Tracer:
         self.notes: list[Note] = []
         self.imports: list[tuple[str, set[str], bool]] = []  # path, footprint, whether it failed
         self.library_imports = 0  # how many third-party modules are being imported right now
+        self.kept: dict[str, set[str]] = {}  # by library: the modules that it has imported
         self._open = [self.session]
         self._noted: set[Note] = set()
         self._sighted: set[str] = set()
@@ -109,6 +110,9 @@ class Tracer:
 
     def leave(self, scope: Scope) -> set[str]:
         self.settle()
+        for package, modules in self.kept.items():
+            if facts.LIBRARY + package in scope.facts:
+                scope.facts |= modules
         self._open.remove(scope)
         self.scope = self._open[-1]
         self.imports += [(path, scope.facts, False) for path in scope.executed]
