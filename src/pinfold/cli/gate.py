@@ -88,24 +88,27 @@ def command(
     began = time.monotonic()
     from pinfold.core.durations import parse_duration
     from pinfold.core.settings import find_settings
+    from pinfold.gate import GateRequest
 
     seconds = None if budget is None else parse_duration(budget)
-    request = {
-        "everything": everything,
-        "dry_run": dry_run,
-        "by_imports": by == "imports",
-        "base": base,
-        "add": list(add),
-        "shard": shard,
-        "warm": warm,
-    }
+    request = GateRequest(
+        everything=everything,
+        dry_run=dry_run,
+        by_imports=by == "imports",
+        base=base,
+        add=list(add),
+        shard=shard,
+        warm=warm,
+    )
     settings = find_settings(".")[1]
     own = settings.get("gate")
     workers = workers or (own.get("workers", 1) if isinstance(own, dict) else 1)
     if not settings.get("tiers") or os.environ.get("PINFOLD_TIER"):
         from pinfold.tiers import gate_alone
 
-        return gate_alone(request | {"arguments": list(arguments), "budget": seconds}, workers)
+        request.arguments = list(arguments)
+        request.budget = seconds
+        return gate_alone(request, workers)
     from pinfold.cli._needs import checks
     from pinfold.tiers import Options, gate_tiers, load_tiers
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     )
     from pinfold.gate.request import GateRequest
     from pinfold.gate.result import GateResult
-    from pinfold.gate.run import run_gate
+    from pinfold.gate.run import Gate, GatePlan, run_gate
     from pinfold.gate.transfer import export_store, import_store, prune_store
     from pinfold.gate.warm.door import hand_over
     from pinfold.gate.warm.warmth import warm_parents
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Change",
+    "Gate",
+    "GatePlan",
     "GateRequest",
     "GateResult",
     "Import",
@@ -50,7 +52,7 @@ __all__ = [
 _HOMES = {
     "request": ("GateRequest",),
     "result": ("GateResult",),
-    "run": ("run_gate",),
+    "run": ("Gate", "GatePlan", "run_gate"),
     "transfer": ("export_store", "import_store", "prune_store"),
     "warm.door": ("hand_over",),
     "warm.warmth": ("warm_parents",),

@@ -21,7 +21,14 @@ _SHOWING = frozenset(
         *("--basetemp", "--cov-report", "--cov-fail-under", "--html", "--pdbcls"),
     )
 )
-_SELECTING = frozenset(("-k", "-m", "--deselect", "--ignore", "--ignore-glob"))
+_SELECTING = frozenset(
+    (
+        *("-k", "-m", "--deselect", "--ignore", "--ignore-glob"),
+        # What keeps tiers apart; see tiers/bounds.py.
+        *("--pinfold-within", "--pinfold-asked", "--pinfold-outside"),
+        *("--pinfold-left-out", "--pinfold-rival"),
+    )
+)
 _SELECTING_FLAGS = frozenset(("--lf", "--last-failed", "--sw", "--stepwise"))
 _FLAGS = _SHOWING_FLAGS | _SELECTING_FLAGS | {"-s", "--doctest-modules", "--strict-markers"}
 _TAKING_PATHS = frozenset(

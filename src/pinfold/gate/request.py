@@ -1,7 +1,6 @@
 """What the caller asks of one gate run, and the surroundings in which it is answered."""
 
 import os
-from collections.abc import Callable
 from functools import cached_property
 from typing import Literal
 
@@ -27,9 +26,7 @@ class GateSettings(msgspec.Struct, forbid_unknown_fields=True):
 
 
 class GateRequest(msgspec.Struct, kw_only=True):
-    """`more_arguments` hears the seconds of tests that are due, or None if that is not known, just
-    before pytest starts. What it returns must not alter results: it is meant for `-n`. If that is
-    known ahead, say so in `expected`, and pytest sets itself up while the gate plans."""
+    """The options of `pinfold gate`. Plain data, so that it can go to another process."""
 
     arguments: list[str] = []
     everything: bool = False
@@ -40,8 +37,6 @@ class GateRequest(msgspec.Struct, kw_only=True):
     shard: tuple[int, int] | None = None
     budget: float | None = None
     warm: bool | None = None
-    more_arguments: Callable[[float | None], list[str]] | None = None
-    expected: list[str] | None = None
 
 
 class Setting:

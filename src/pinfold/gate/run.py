@@ -1,11 +1,11 @@
-"""One gate run, from request to verdict."""
+"""One gate run, from request to verdict: `Gate.plan()`, then `Gate.execute()`."""
 
 import gc
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from functools import cache
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from pinfold.core.errors import BadInput
 from pinfold.core.files import write_atomically
@@ -29,59 +29,119 @@ _NO_TESTS = (
 )
 
 
+class GatePlan(NamedTuple):
+    """What the gate knows before pytest starts."""
+
+    needs_pytest: bool  # if not, `execute` answers from the record
+    full: str | None  # why the whole suite is due, if it is
+    changed: list[str]
+    seconds_due: float | None  # what the due tests took last time; None if that is not known
+
+
 def run_gate(request: GateRequest) -> GateResult:
-    """Run what is due and print the summary. Any verdict but green raises a PinfoldError, whose
-    `data` is the result."""
-    collecting = gc.isenabled()
-    gc.disable()  # syntax trees and records are many and short-lived, and hold few cycles
-    try:
-        return _run(request)
-    finally:
-        if collecting:
-            gc.enable()
+    """Plan and execute in one call."""
+    with Gate(request) as gate:
+        return gate.execute()
 
 
-def _run(request: GateRequest) -> GateResult:
-    if request.base and not request.by_imports:
-        raise BadInput("--base goes with --by imports; the record needs no base.", code="usage")
-    setting, keeper, stopped = Setting(request), None, None
-    warm = setting.settings.warm if request.warm is None else request.warm
-    preload = door.current.preload if door.current else None
-    words = setting.arguments.words
-    with ExitStack() as stack:
+class Gate:
+    """One run. Use it as a context manager, so that a run which is only planned leaves nothing.
 
-        @cache
-        def launcher() -> "Launcher":
-            from pinfold.gate.launch import Launcher
+    With `head_start`, pytest loads on another core while the gate plans. `expected` is what the
+    caller will pass to `execute`: if that is known (not None), pytest configures itself too.
+    """
 
-            return stack.enter_context(Launcher(setting, preload))
+    def __init__(
+        self, request: GateRequest, *, head_start: bool = True, expected: Sequence[str] | None = ()
+    ) -> None:
+        if request.base and not request.by_imports:
+            message = "--base goes with --by imports; the record needs no base."
+            raise BadInput(message, code="usage")
+        self._request = request
+        self._head_start = head_start
+        self._expected = expected
+        self._preload = door.current.preload if door.current else None
+        self._cleanup = ExitStack()
 
-        def head_start(changed: Iterable[str]) -> None:
-            modules = [facts.subject(one) for one in changed if one.startswith(facts.MODULE)]
-            for path in modules:  # pytest itself may import them
-                drop_stale_bytecode(setting.territory.path(path), changed=True)
-            if modules:
-                more = request.expected if request.more_arguments else []
-                launcher().head_start(None if more is None else [*more, *words])
+    def __enter__(self) -> Self:
+        self._was_collecting = gc.isenabled()
+        gc.disable()  # syntax trees and records are many and short-lived, and hold few cycles
+        return self
 
-        setting.world.on_change = head_start
-        plan = Plan(setting)
-        _say(said := opening(plan))
-        warmth = _warmth(plan) if warm else None
-        if plan.needs_pytest:
-            more = request.more_arguments(plan.seconds_due()) if request.more_arguments else []
-            may_use_preload = warm and _stays_warm(warmth)
-            fresh = preload is not None and not may_use_preload
-            keeper, stopped = launcher().run(plan, [*more, *words], fresh=fresh)
-        elif junit := setting.arguments.junit or (plan.view and plan.view.junit):
-            write_atomically(os.path.join(setting.folder, os.path.expanduser(junit)), _NO_TESTS)
-        result, error = conclude(plan, keeper, stopped)
-    _say(closing(result, said))
-    if warmth:
-        warmth.prepare()
-    if error:
-        raise error
-    return result
+    def __exit__(self, *error: object) -> None:
+        try:
+            self._cleanup.close()
+        finally:
+            if self._was_collecting:
+                gc.enable()
+
+    def plan(self) -> GatePlan:
+        """Work out what is due. This runs no test and prints nothing."""
+        plan = self._plan
+        return GatePlan(
+            needs_pytest=plan.needs_pytest,
+            full=plan.full or None,
+            changed=plan.changes,
+            seconds_due=plan.seconds_due() if plan.needs_pytest else 0.0,
+        )
+
+    def execute(self, more_arguments: Sequence[str] = ()) -> GateResult:
+        """Run what is due and print the summary. Any verdict but green raises a PinfoldError,
+        whose `data` is the result.
+
+        `more_arguments` go to pytest and not into the record, so they must not alter results.
+        They are meant for `-n`.
+        """
+        plan = self._plan
+        setting = self._setting
+        warm = setting.settings.warm if self._request.warm is None else self._request.warm
+        keeper = stopped = None
+        with self._cleanup:
+            _say(said := opening(plan))
+            warmth = _warmth(plan) if warm else None
+            if plan.needs_pytest:
+                may_use_preload = warm and _stays_warm(warmth)
+                fresh = self._preload is not None and not may_use_preload
+                arguments = [*more_arguments, *setting.arguments.words]
+                keeper, stopped = self._launcher.run(plan, arguments, fresh=fresh)
+            elif junit := setting.arguments.junit or (plan.view and plan.view.junit):
+                write_atomically(os.path.join(setting.folder, os.path.expanduser(junit)), _NO_TESTS)
+            result, error = conclude(plan, keeper, stopped)
+        _say(closing(result, said))
+        if warmth:
+            warmth.prepare()
+        if error:
+            raise error
+        return result
+
+    @cached_property
+    def _setting(self) -> Setting:
+        setting = Setting(self._request)
+        self._cleanup.callback(setting.store.close)
+        setting.world.on_change = self._on_change
+        return setting
+
+    @cached_property
+    def _plan(self) -> Plan:
+        return Plan(self._setting)
+
+    @cached_property
+    def _launcher(self) -> "Launcher":
+        from pinfold.gate.launch import Launcher
+
+        return self._cleanup.enter_context(Launcher(self._setting, self._preload))
+
+    def _on_change(self, changed: Iterable[str]) -> None:
+        setting = self._setting
+        modules = [facts.subject(fact) for fact in changed if fact.startswith(facts.MODULE)]
+        for path in modules:  # pytest itself may import them
+            drop_stale_bytecode(setting.territory.path(path), changed=True)
+        if not modules or not self._head_start:
+            return
+        if self._expected is None:
+            self._launcher.head_start(None)
+        else:
+            self._launcher.head_start([*self._expected, *setting.arguments.words])
 
 
 def _warmth(plan: Plan) -> "Warmth | None":

@@ -14,23 +14,24 @@ if TYPE_CHECKING:
     from pinfold.tiers.heavy import heavy_lock
     from pinfold.tiers.init.proposal import propose
     from pinfold.tiers.needs import require_needs, unmet_needs
-    from pinfold.tiers.partition import Partition
     from pinfold.tiers.run import Options, run_tiers
     from pinfold.tiers.settings import Tier, Tiers, load_tiers
     from pinfold.tiers.slots import Slot, cpu_slot
     from pinfold.tiers.summary import tiers_table
+    from pinfold.tiers.unheld import Unheld, find_unheld
     from pinfold.tiers.velocity.measure import measure_velocity
     from pinfold.tiers.velocity.views import velocity_html, velocity_text
 
 
 __all__ = [
     "Options",
-    "Partition",
     "Slot",
     "Tier",
     "Tiers",
+    "Unheld",
     "available_cores",
     "cpu_slot",
+    "find_unheld",
     "gate_alone",
     "gate_tiers",
     "heavy_lock",
@@ -49,7 +50,7 @@ _HOMES = {
     "cores": ("available_cores",),
     "gate": ("gate_tiers",),
     "gate_call": ("gate_alone",),
-    "partition": ("Partition",),
+    "unheld": ("Unheld", "find_unheld"),
     "heavy": ("heavy_lock",),
     "init.proposal": ("propose",),
     "needs": ("require_needs", "unmet_needs"),

@@ -1,19 +1,19 @@
 """The gate in a project with tiers: one invocation for each, and one for the tests in none."""
 
-import json
 import os
 import shlex
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import Any
 
 import msgspec
 
 from pinfold.core.errors import BadInput, CheckFailed
 from pinfold.core.files import write_atomically
 from pinfold.core.text import listed
-from pinfold.tiers.gate_call import Workers, ask
+from pinfold.gate import GateRequest, GateResult, run_gate
+from pinfold.tiers.bounds import Bound
+from pinfold.tiers.gate_call import Workers, answer_of
 from pinfold.tiers.gated import NO_TESTS, GatedRun
 from pinfold.tiers.junit import joined
 from pinfold.tiers.log import log_run
@@ -23,6 +23,7 @@ from pinfold.tiers.settings import Tier, Tiers
 from pinfold.tiers.tier_run import TierRun
 
 REST = "(rest)"  # no tier can have this name
+_NOT_SUMMED = {"changed", "notes", "unreached"}
 
 
 def gate_tiers(
@@ -30,12 +31,11 @@ def gate_tiers(
     names: Sequence[str] | None,
     options: Options,
     checks: Checks,
-    request: dict[str, Any] | None = None,
+    request: GateRequest | None = None,
     workers: Workers = 1,
 ) -> dict[str, object]:
     """`pinfold run --gate NAMES`, or without names `pinfold gate`: the whole suite, by tiers."""
-    request = dict(request or {})
-    added = request.pop("add", None)
+    request = request or GateRequest()
     asked, junit = _rooted(options.arguments, declared.root)
     tiers = declared.select(declared.tiers if names is None else names)
     left_out = [tier for tier in tiers if not tier.gate or (names is None and tier.run is not None)]
@@ -44,100 +44,115 @@ def gate_tiers(
         raise BadInput(f"`gate = false` keeps {', '.join(names)} out of the gate. Drop --gate.")
     narrowed = any(word[:1] != "-" or word[:2] in ("-k", "-m") for word in asked)
     run = _GateRun(declared.root, options, request, whole=names is None and not narrowed)
-    if added:
-        _add(added, request)
+    if request.add:
+        _add(request)
 
-    def gated(tier: Tier, **order: list[Sequence[str]]) -> GatedRun:
-        order = {key: value for key, value in order.items() if value}
-        words = [*(tier.pytest or ()), *asked]
-        words += [f"--deselect=pinfold-tiers:{json.dumps(order)}"] if order else []
+    def gated(tier: Tier, bounds: list[str]) -> GatedRun:
+        own = msgspec.structs.replace(
+            request, add=[], arguments=[*(tier.pytest or ()), *asked, *bounds]
+        )
         again = ["gate", *options.arguments] if tier.name == REST else ["run", "--gate", tier.name]
         again += ["--", *asked] if asked and tier.name != REST else []
         if tier.name == REST:
             tier = msgspec.structs.replace(tier, workers=workers)
         optional = names is None and (narrowed or tier.name == REST)
         rerun = shlex.join(["pinfold", *again])
-        return GatedRun(tier, run.context, rerun, request | {"arguments": words}, optional)
+        return GatedRun(tier, run.context, rerun, own, optional)
 
     runs: list[TierRun] = []
     if names is None:  # first, since a tier may have asked to come after all others
-        outside: list[Sequence[str]] = [tier.pytest or () for tier in tiers]
-        excluded: list[Sequence[str]] = [one.pytest for one in left_out if one.pytest is not None]
-        runs.append(gated(Tier(REST, pytest=()), outside=outside, left_out=excluded))
+        bounds = [Bound.OUTSIDE.option(tier.pytest or ()) for tier in tiers]
+        bounds += [
+            Bound.LEFT_OUT.option(tier.pytest) for tier in left_out if tier.pytest is not None
+        ]
+        runs.append(gated(Tier(REST, pytest=()), bounds))
     for tier in tiers:
         if tier.pytest is None:  # no record bounds a command
             runs.append(TierRun(tier, run.context, f"pinfold run {tier.name}"))
         elif not (names is None and _far_apart(tier.pytest, asked, declared.root)):
-            within: list[Sequence[str]] = [tier.pytest] if narrowed else []
-            rivals = _rivals(tier, declared)
-            runs.append(
-                gated(tier, within=within, asked=[asked] if narrowed else [], rivals=rivals)
-            )
+            bounds = [Bound.RIVAL.option(rival) for rival in _rivals(tier, declared)]
+            if narrowed:
+                bounds += [Bound.WITHIN.option(tier.pytest), Bound.ASKED.option(asked)]
+            runs.append(gated(tier, bounds))
     due = [one.tier for one in runs if not isinstance(one, GatedRun) or one.is_due()]
-    if not request.get("dry_run"):
+    if not request.dry_run:
         require_needs(due, declared.root, checks)
     results = run.each(runs)
     if junit:
         write_atomically(junit, joined([one.junit or "" for one in results]))
-    hollow = [one.result for one in runs if isinstance(one, GatedRun) and one.hollow]
-    results = [one for one in results if one not in hollow]
+    empty = [gate.result for gate in runs if isinstance(gate, GatedRun) and gate.found_no_tests]
+    results = [result for result in results if result not in empty]
     if left_out:
         run.context.progress.say(f"Left out of the gate: {', '.join(one.name for one in left_out)}")
     if not results:
         raise CheckFailed("The gate found no test to judge.", code=NO_TESTS)
-    whole = _together([one.gate for one in results if one.gate])
-    whole |= {"narrowed": [*(names or ()), *(asked if narrowed else ())]}
-    for line in _remarks(whole):
+    narrowing = [*(names or ()), *(asked if narrowed else ())]
+    whole = _together([result.gate for result in results if result.gate])
+    data: dict[str, object] = {"tiers_left_out": [tier.name for tier in left_out]}
+    if whole:
+        data |= msgspec.structs.asdict(whole)
+        del data["seconds"]  # the run's own time is reported
+    data["narrowed"] = narrowing
+    for line in _remarks(whole, narrowing):
         run.context.progress.say(line)
-    return run.finish(results, **whole, tiers_left_out=[tier.name for tier in left_out])
+    if not declared.profiles.keys().isdisjoint(names or ()):
+        run.look_for_unheld(declared)
+    return run.finish(results, **data)
 
 
-def _add(tests: list[str], request: dict[str, Any]) -> None:
+def _add(request: GateRequest) -> None:
     """No one tier knows all the tests, so a gate that selects none of them takes the names in."""
     nothing = ["-qq", "-m", "pinfold_always and not pinfold_always"]
-    dry_run = bool(request.get("dry_run"))
-    order = {"add": tests, "arguments": nothing, "dry_run": dry_run, "warm": False}
+    adding = GateRequest(add=request.add, arguments=nothing, dry_run=request.dry_run, warm=False)
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):  # its verdict means nothing
-        answer = ask(order, lambda work: [])
+        answer = answer_of(lambda: run_gate(adding))
     if answer.exit_code == BadInput.exit_code:
         raise BadInput(answer.message, code=answer.code)
 
 
-def _together(answers: list[dict[str, Any]]) -> dict[str, Any]:
-    """The data of several gates in the shape of one."""
-    whole: dict[str, Any] = {}
-    for answer in answers:
-        for key, value in answer.items():
-            before = whole.get(key)
-            if key == "unreached" and before is not None:  # by every tier
-                whole[key] = [one for one in before if one in value]
-            elif before is None or key in ("shard", "dry_run"):
-                whole[key] = value
-            elif isinstance(value, dict):
-                whole[key] = dict(Counter(before) + Counter(value))
-            elif key in ("changed", "notes"):
-                whole[key] = list(dict.fromkeys(before + value))
-            elif isinstance(value, int | float | list):
-                whole[key] = before + value
-    whole.pop("seconds", None)
+def _together(results: list[GateResult]) -> GateResult | None:
+    """The results of several gates as one."""
+    if not results:
+        return None
+    whole = msgspec.structs.replace(results[0])
+    for result in results[1:]:
+        whole.full = whole.full or result.full
+        whole.escalated_by = whole.escalated_by or result.escalated_by
+        whole.changed = list(dict.fromkeys(whole.changed + result.changed))
+        whole.notes = list(dict.fromkeys(whole.notes + result.notes))
+        whole.unreached = [name for name in whole.unreached if name in result.unreached]
+        # Every other count and list adds up, those that the gate may gain included.
+        for field in set(result.__struct_fields__) - _NOT_SUMMED:
+            before = getattr(whole, field)
+            value = getattr(result, field)
+            if isinstance(value, dict):
+                setattr(whole, field, dict(Counter(before) + Counter(value)))
+            elif isinstance(value, int | float | list) and not isinstance(value, bool):
+                setattr(whole, field, before + value)
     return whole
 
 
-def _remarks(whole: dict[str, Any]) -> list[str]:
-    changed = [f"Changed: {listed(whole['changed'], 20)}"] if whole.get("changed") else []
-    full = [f"Full run: {whole['full']}."] if whole.get("full") else []
-    only = (
-        [f"This verdict covers only `{' '.join(whole['narrowed'])}`."] if whole["narrowed"] else []
-    )
-    shard = ["This verdict covers only one shard."] if whole.get("shard") else []
-    reasons = Counter(whole.get("reasons", {}) if not full else {}).most_common(5)
-    why = [f"{count:>6}  {reason}" for reason, count in reasons]
-    return [*changed, *full, *why, *whole.get("notes", ()), *only, *shard]
+def _remarks(whole: GateResult | None, narrowing: list[str]) -> list[str]:
+    lines = []
+    if whole:
+        if whole.changed:
+            lines.append(f"Changed: {listed(whole.changed, 20)}")
+        if whole.full:
+            lines.append(f"Full run: {whole.full}.")
+        else:
+            reasons = Counter(whole.reasons).most_common(5)
+            lines += [f"{count:>6}  {reason}" for reason, count in reasons]
+        lines += whole.notes
+    if narrowing:
+        lines.append(f"This verdict covers only `{' '.join(narrowing)}`.")
+    if whole and whole.shard:
+        lines.append("This verdict covers only one shard.")
+    return lines
 
 
 class _GateRun(Run):
-    def __init__(self, root: str, options: Options, request: dict[str, Any], whole: bool) -> None:
-        self.dry = bool(request.get("dry_run"))
+    def __init__(self, root: str, options: Options, request: GateRequest, whole: bool) -> None:
+        self.dry = request.dry_run
         super().__init__(
             root, options._replace(show_output=options.show_output or self.dry), full=whole
         )
@@ -155,7 +170,7 @@ class _GateRun(Run):
     def log(self, one: TierRun) -> None:
         if not isinstance(one, GatedRun):
             return super().log(one)
-        if self.dry or one.hollow:
+        if self.dry or one.found_no_tests:
             return None
         full = self.full and bool(one.answer and one.answer.full)
         return log_run(

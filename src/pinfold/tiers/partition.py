@@ -4,8 +4,8 @@ It is how the gate runs "the tests in no tier", and "this tier's tests among tho
 pytest's own parser and matchers read the arguments, so nothing is guessed.
 """
 
-import json
 import os
+import shlex
 from collections.abc import Sequence
 from copy import copy
 from fnmatch import fnmatch
@@ -15,6 +15,8 @@ from types import SimpleNamespace
 
 import pytest
 from _pytest.mark import deselect_by_keyword, deselect_by_mark
+
+from pinfold.tiers.bounds import Bound
 
 
 class Selection:
@@ -85,17 +87,16 @@ class Selection:
 
 
 class Partition:
-    def __init__(self, config: pytest.Config, order: str) -> None:
-        lists = {
-            key: [Selection(config, arguments) for arguments in value]
-            for key, value in json.loads(order).items()
-        }
-        self.within = lists.get("within", [])
-        self.asked = [one for one in lists.get("asked", []) if one.given]
+    def __init__(self, config: pytest.Config) -> None:
+        def selections(bound: Bound) -> list[Selection]:
+            return [Selection(config, shlex.split(text)) for text in config.getoption(bound.value)]
+
+        self.within = selections(Bound.WITHIN)
+        self.asked = [asked for asked in selections(Bound.ASKED) if asked.given]
         # A tier that reruns the whole suite another way (live models) takes no test from the gate.
-        excluded = [one for one in lists.get("left_out", []) if not one.is_everything]
-        self.outside = lists.get("outside", []) + excluded
-        self.rivals = lists.get("rivals", [])
+        excluded = [tier for tier in selections(Bound.LEFT_OUT) if not tier.is_everything]
+        self.outside = selections(Bound.OUTSIDE) + excluded
+        self.rivals = selections(Bound.RIVAL)
         self.usual = Selection(config, config.getini("addopts"))
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:

@@ -4,6 +4,7 @@ An exit code alone cannot tell a finished run from a test that called `os._exit(
 PYTEST_DONT_REWRITE
 """
 
+import argparse
 import json
 import os
 import time
@@ -12,10 +13,20 @@ from typing import Any, BinaryIO
 
 import pytest
 
+from pinfold.tiers.bounds import Bound
 from pinfold.tiers.events import EVENTS, PROBE, opened
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    for bound in Bound:
+        parser.addoption(bound.value, action="append", default=[], help=argparse.SUPPRESS)
+
+
 def pytest_configure(config: pytest.Config) -> None:
+    if any(config.getoption(bound.value) for bound in Bound):
+        from pinfold.tiers.partition import Partition
+
+        config.pluginmanager.register(Partition(config))
     # Taken out of the environment: workers, and any pytest that a test starts, must not report.
     if opened:
         config.pluginmanager.register(Reporter(opened.pop(), 0))

@@ -1,11 +1,14 @@
 """What became of a tier. Only a run that finished, and proved something, has passed."""
 
 import signal
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
 from pinfold.tiers.events import Events
+
+if TYPE_CHECKING:
+    from pinfold.gate import GateResult
 
 # In the order of the summary. `incomplete` and `not_run` are the doing of the budget or of Ctrl-C.
 STATUSES = ("failed", "crashed", "timed_out", "empty", "incomplete", "not_run", "passed")
@@ -31,7 +34,7 @@ class TierResult(msgspec.Struct):
     not_run: list[str] = []
     output: str | None = None
     junit: str | None = None
-    gate: dict[str, Any] | None = None  # the gate's own data
+    gate: "GateResult | None" = None
 
     @property
     def red(self) -> bool:

@@ -22,6 +22,7 @@ from pinfold.tiers.settings import Tier, Tiers
 from pinfold.tiers.summary import failures_first, summary_markdown, summary_text
 from pinfold.tiers.tier_run import Context, TierRun
 from pinfold.tiers.timings import Timings
+from pinfold.tiers.unheld import Unheld, cached_unheld
 
 _TAIL = 16_000  # bytes of a red tier's output that are shown
 _KEPT = 20  # runs whose files are kept beyond a day
@@ -55,13 +56,17 @@ def run_tiers(
     def rerun(tier: Tier) -> str:
         return shlex.join(["pinfold", "run", tier.name, *(extra if tier.run is None else [])])
 
-    return run.finish(run.each([TierRun(tier, run.context, rerun(tier)) for tier in tiers]))
+    results = run.each([TierRun(tier, run.context, rerun(tier)) for tier in tiers])
+    if not declared.profiles.keys().isdisjoint(names):
+        run.look_for_unheld(declared)
+    return run.finish(results)
 
 
 class Run:
     def __init__(self, root: str, options: Options, *, full: bool) -> None:
         self.options = options
         self.full = full
+        self.unheld: Unheld | None = None
         self.workspace = Workspace(root)
         self.id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
         self.began = options.began or time.monotonic()
@@ -114,17 +119,29 @@ class Run:
             seconds=one.result.seconds,
         )
 
+    def look_for_unheld(self, declared: Tiers) -> None:
+        """A profile passes for the whole suite, so `finish` must name what it cannot run."""
+        if self.context.stop():
+            return
+        deadline = self.context.deadline
+        self.unheld = cached_unheld(declared, deadline and deadline - time.monotonic())
+
     def finish(self, results: list[TierResult], **more: object) -> dict[str, object]:
         say = self.context.progress.say
         say(f"\n{summary_text(results)}")
+        remark = self.unheld.remark if self.unheld else None
+        if remark:
+            say(remark)
         if self.options.summary:
             try:
                 with open(self.options.summary, "a", encoding="utf-8", errors="replace") as file:
-                    file.write(summary_markdown(results))
+                    file.write(summary_markdown(results, remark))
             except OSError as error:
                 say(f"The Markdown summary was not written: {error}")
         seconds = round(time.monotonic() - self.began, 3)
         data = {"tiers": failures_first(results), "seconds": seconds, **more}
+        if self.unheld:
+            data["in_no_tier"] = None if self.unheld.problem else self.unheld.tests
         red = ", ".join(result.name for result in results if result.red)
         left = [one.name for one in results if one.status in ("incomplete", "not_run")]
         if self.context.signals.count and (red or left):

@@ -21,7 +21,7 @@ def summary_text(results: Sequence[TierResult]) -> str:
     )
 
 
-def summary_markdown(results: Sequence[TierResult]) -> str:
+def summary_markdown(results: Sequence[TierResult], remark: str | None = None) -> str:
     results = failures_first(results)
     rows = [
         (
@@ -43,6 +43,8 @@ def summary_markdown(results: Sequence[TierResult]) -> str:
             if tests:
                 blocks.append(f"{title} in {markdown_text(one.name)}:")
                 blocks.append("\n".join(f"- {markdown_text(test)}" for test in some(tests)))
+    if remark:
+        blocks.append(markdown_text(remark))
     return "\n\n".join(blocks) + "\n\n"
 
 

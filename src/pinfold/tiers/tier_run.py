@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from pinfold.core.shell import strict_command
 from pinfold.tiers import needs, tickets
 from pinfold.tiers.child import Child, Signals, start_child
 from pinfold.tiers.events import EVENTS, PROBE, Events
@@ -105,7 +106,9 @@ class TierRun:
         workers = self.context.timings.worth(*self.usual[1:], cores) if self.usual else 1
         return workers, workers == 1 and cores > 1
 
-    def command(self, workers: int) -> str | Sequence[str]:
+    def command(self, workers: int) -> Sequence[str]:
+        if isinstance(self.tier.run, str):
+            return strict_command(self.tier.run)
         if self.tier.run is not None:
             return self.tier.run
         # -P: as the `pytest` command does, leave the current folder off sys.path.

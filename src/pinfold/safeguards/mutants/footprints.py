@@ -1,19 +1,27 @@
-"""The gate as a program, on exactly the pytest arguments given: `record|select ANSWER ARGS...`."""
+"""The gate as a program, on exactly the pytest arguments given: `record|select ANSWER ARGS...`.
+
+After `select`, ANSWER holds every test that the tree's changes may reach, and perhaps more.
+"""
 
 import json
 import sys
 
 from pinfold.core.errors import PinfoldError
 from pinfold.core.files import write_atomically
-from pinfold.gate import GateRequest, run_gate
+from pinfold.gate import Gate, GateRequest
 
-if __name__ == "__main__":
-    mode, answer, *arguments = sys.argv[1:]
+
+def main(mode: str, answer: str, *arguments: str) -> None:
     request = GateRequest(
-        arguments=arguments, everything=mode == "record", dry_run=mode == "select", warm=False
+        arguments=list(arguments), everything=mode == "record", dry_run=mode == "select", warm=False
     )
     try:
-        result = run_gate(request)
+        with Gate(request) as gate:
+            result = gate.execute()
     except PinfoldError as error:
         sys.exit(str(error))
     write_atomically(answer, json.dumps(result.selected))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
