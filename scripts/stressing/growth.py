@@ -8,15 +8,16 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
+from pinfold.gate.outline.build import outline_of
+
 from pinfold import rules
 from pinfold.core.diffs import diff
 from pinfold.evals import Case, Outcome, evaluate, load_cases
 from pinfold.features.findings import check_scenarios, check_words
 from pinfold.features.glossary import parse_glossary
 from pinfold.features.parsing import parse_feature
-from pinfold.gate.added import failed_cases
 from pinfold.gate.imports.scan import scan
-from pinfold.gate.outline.build import outline_of
+from pinfold.gate.run.added import failed_cases
 from pinfold.golden.jsontext import pretty
 from pinfold.harness.helptext import subcommands
 from pinfold.model import ScriptedModel

@@ -21,9 +21,9 @@ from pinfold.evals import Case, Outcome, evaluate, load_cases
 from pinfold.features.parsing import read_feature
 from pinfold.gate import import_store
 from pinfold.gate.audit.copying import copy_tree
-from pinfold.gate.outlines import Outlines
-from pinfold.gate.records import State
-from pinfold.gate.request import GateRequest, Setting
+from pinfold.gate.run.request import GateRequest, Setting
+from pinfold.gate.store.outlines import Outlines
+from pinfold.gate.store.records import State
 from pinfold.golden import populated
 from pinfold.golden.jsontext import pretty
 from pinfold.model import ScriptedModel, cassettes

@@ -14,6 +14,8 @@ from pathlib import Path
 from random import Random
 
 import msgspec
+from pinfold.gate.outline.build import outline_of
+from pinfold.gate.outline.model import decode_body
 
 from pinfold.core import plain_yaml
 from pinfold.core.durations import parse_duration
@@ -29,12 +31,10 @@ from pinfold.features.glossary import parse_glossary
 from pinfold.features.parsing import parse_feature
 from pinfold.features.settings import load_settings
 from pinfold.gate import import_store
-from pinfold.gate.added import failed_cases
-from pinfold.gate.arguments import sort_arguments
 from pinfold.gate.imports.scan import scan
-from pinfold.gate.outline.build import outline_of
-from pinfold.gate.outline.model import decode_body
-from pinfold.gate.request import GateSettings
+from pinfold.gate.run.added import failed_cases
+from pinfold.gate.run.arguments import sort_arguments
+from pinfold.gate.run.request import GateSettings
 from pinfold.golden.jsontext import pretty
 from pinfold.harness.helptext import subcommands
 from pinfold.model import Reply, ScriptedModel, cassettes

@@ -9,7 +9,7 @@ from pinfold.cli import _envelope
 from pinfold.cli._commands import pinfold as _pinfold
 from pinfold.core.errors import PinfoldError
 from pinfold.core.settings import SECTIONS
-from pinfold.gate.request import GateSettings
+from pinfold.gate.run.request import GateSettings
 from pinfold.tiers import Tier
 
 ROOT = Path(__file__).parents[2]

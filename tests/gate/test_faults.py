@@ -170,7 +170,7 @@ def test_a_fault_in_the_analysis_gives_a_full_run(gate, project):
     script = """
         import sys
         from pinfold.gate import GateRequest, run_gate
-        from pinfold.gate.carry import Carry
+        from pinfold.gate.run.carry import Carry
 
         if sys.argv[1:]:
             Carry.run = lambda self: 1 / 0

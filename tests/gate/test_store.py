@@ -6,8 +6,8 @@ import msgspec
 import pytest
 
 from pinfold.core.git import Workspace
-from pinfold.gate.records import State
-from pinfold.gate.store import Row, Store
+from pinfold.gate.store.database import Row, Store
+from pinfold.gate.store.records import State
 
 SECRET = "hunter2-correct-horse"
 KEYS = "os.getenv('TOKEN') != eval('getattr(1, %r, 0)' % 'sk_live_key')"

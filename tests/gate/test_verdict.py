@@ -21,7 +21,7 @@ def test_first_run_is_full_and_the_second_needs_no_pytest(gate, project):
     again = project.pinfold("gate", "--junitxml=out/report.xml", env=profiled)
     assert again.returncode == 0
     assert "Nothing to run; 3 left out" in again.stdout
-    assert "pinfold.gate.plan" in again.stderr
+    assert "pinfold.gate.run.plan" in again.stderr
     assert "_pytest" not in again.stderr
     assert ElementTree.parse(project.root / "out/report.xml").find("testsuite").get("tests") == "0"
     assert gate.ran("--all") == ALL

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from pinfold.core.git import Workspace
-from pinfold.gate.ledger import Ledger
-from pinfold.gate.store import Store
+from pinfold.gate.store.database import Store
+from pinfold.gate.store.ledger import Ledger
 from pinfold.harness import eventually
 
 TEST = """

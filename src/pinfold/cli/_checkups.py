@@ -131,7 +131,7 @@ def _settings() -> tuple[Finding, Tiers]:
 def _other_sections(path: str | None, table: dict[str, object]) -> None:
     """Each part reads its own section, and raises if that is wrong."""
     if "gate" in table:
-        from pinfold.gate.request import GateSettings
+        from pinfold.gate.run.request import GateSettings
 
         convert(table["gate"], GateSettings, f"{path}: tool.pinfold.gate")
     if "features" in table:

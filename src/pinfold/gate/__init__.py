@@ -15,14 +15,14 @@ if TYPE_CHECKING:
         SuiteLayout,
         select_by_imports,
     )
-    from pinfold.gate.request import GateRequest
-    from pinfold.gate.result import GateResult
-    from pinfold.gate.run import Gate, GatePlan, run_gate
-    from pinfold.gate.transfer import export_store, import_store, prune_store
+    from pinfold.gate.run.gate import Gate, GatePlan, run_gate
+    from pinfold.gate.run.request import GateRequest
+    from pinfold.gate.run.result import GateResult
+    from pinfold.gate.run.watch import watch_tree
+    from pinfold.gate.run.why import explain
+    from pinfold.gate.store.transfer import export_store, import_store, prune_store
     from pinfold.gate.warm.door import hand_over
     from pinfold.gate.warm.warmth import warm_parents
-    from pinfold.gate.watch import watch_tree
-    from pinfold.gate.why import explain
 
 __all__ = [
     "Change",
@@ -50,14 +50,14 @@ __all__ = [
 
 
 _HOMES = {
-    "request": ("GateRequest",),
-    "result": ("GateResult",),
-    "run": ("Gate", "GatePlan", "run_gate"),
-    "transfer": ("export_store", "import_store", "prune_store"),
+    "run.request": ("GateRequest",),
+    "run.result": ("GateResult",),
+    "run.gate": ("Gate", "GatePlan", "run_gate"),
+    "store.transfer": ("export_store", "import_store", "prune_store"),
     "warm.door": ("hand_over",),
     "warm.warmth": ("warm_parents",),
-    "watch": ("watch_tree",),
-    "why": ("explain",),
+    "run.watch": ("watch_tree",),
+    "run.why": ("explain",),
     "audit": ("Change", "Scratch", "Seeder", "mutations"),
     "imports": ("Import", "ImportIndex", "ImportSelection", "SuiteLayout", "select_by_imports"),
 }

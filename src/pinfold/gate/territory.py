@@ -6,12 +6,14 @@ Runs inside tests, so it binds what it needs of `os` before a test can patch it.
 import sys
 from os import X_OK, access, getcwd, lstat, scandir, sep, stat
 from os.path import isabs, normpath
-from stat import S_ISDIR, S_ISLNK
+from stat import S_ISDIR, S_ISLNK, S_ISREG
+from time import time_ns
 
-from pinfold.gate.facts import LITTER, storable
+from pinfold.gate.model import LITTER, storable
 
 _INSTALLED = frozenset(("site-packages", "dist-packages"))
 _PREFIXES = (sys.prefix, sys.base_prefix, sys.exec_prefix)
+_NO_INPUTS = ("/proc/", "/sys/", "/dev/", "/run/", *(prefix + sep for prefix in _PREFIXES))
 
 
 class Territory:
@@ -19,6 +21,7 @@ class Territory:
 
     def __init__(self, roots: dict[str, str]) -> None:
         self.roots = roots
+        self.began = time_ns()  # of the run: what a test has made since is no input
         self.folders = {label: folder for folder, label in reversed(roots.items())}
         self.root = self.folders[""]
         # Innermost first: a virtual environment may lie in the tree, and the tree in a prefix.
@@ -38,6 +41,18 @@ class Territory:
                     return None
                 return label + "/".join(parts)
         return None
+
+    def outside_input(self, path: str) -> str | None:
+        """The record's name for a file elsewhere that is an input like the project's own: it was
+        there before the run, and is no part of Python, an installed package or the system."""
+        full = absolute(path)
+        if full.startswith(_NO_INPUTS) or "-packages" in full or full != storable(full):
+            return None
+        try:
+            status = stat(full)
+        except (OSError, ValueError):
+            return None
+        return full if S_ISREG(status.st_mode) and status.st_ctime_ns < self.began else None
 
     def path(self, name: str) -> str:
         if name.startswith("@"):

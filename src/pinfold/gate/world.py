@@ -1,4 +1,4 @@
-"""Today's value of each fact: digests of files, listings, variables, programs, the tree."""
+"""Today's value of each cell: digests of files, listings, variables, programs, the tree."""
 
 import os
 import time
@@ -11,13 +11,14 @@ from stat import S_ISDIR, S_ISREG
 
 from pinfold.core.errors import PinfoldError
 from pinfold.core.git import Workspace, git
-from pinfold.gate import facts
+from pinfold.gate import model
+from pinfold.gate.model import Kind
 from pinfold.gate.territory import Territory, is_litter, kind_of, listing_of
 from pinfold.gate.volatile import is_volatile
 
 ABSENT = "absent"
 Stamps = dict[str, tuple[int, int, int, int, str]]  # times, size and inode, then the value
-_CONTENT = (facts.MODULE, facts.READ, facts.UNSEEN)
+_CONTENT = (Kind.MODULE, Kind.READ)
 _TICK, _COARSE_TICK = 50_000_000, 2_000_000_000  # nanoseconds within which stamps may not move
 
 
@@ -25,7 +26,7 @@ def digest_of(content: bytes, key: bytes = b"") -> str:
     return blake2b(content, digest_size=10, key=key).hexdigest()
 
 
-def _hash_file(path: str) -> str:
+def hash_file(path: str) -> str:
     hasher = blake2b(digest_size=10)
     with open(path, "rb") as file:
         while block := file.read(2**20):
@@ -55,34 +56,46 @@ class World:
     def changed(self, values: Mapping[str, str], salt: bytes) -> dict[str, str]:
         """Those of `values` that are different today, with today's."""
         value = self.value
-        found = {fact: new for fact, old in values.items() if (new := value(fact, salt)) != old}
+        found = {cell: new for cell, old in values.items() if (new := value(cell, salt)) != old}
         self.on_change(found)
         return found
 
-    def value(self, fact: str, salt: bytes) -> str:
+    def value(self, cell: str, salt: bytes) -> str:
         """As first seen in this run."""
-        key = facts.TREE if fact.startswith(facts.TREE) else fact, salt
+        key = Kind.TREE if cell.startswith(Kind.TREE) else cell, salt
         if (found := self._known.get(key)) is None:
-            found = self._known[key] = self.look(fact, salt)
+            found = self._known[key] = self.look(cell, salt)
         return found
 
-    def look(self, fact: str, salt: bytes) -> str:
-        kind, name = fact[: fact.index(":") + 1], facts.subject(fact)
+    def look(self, cell: str, salt: bytes) -> str:
+        kind, name = model.kind(cell), model.subject(cell)
         if kind in _CONTENT:
             return self.content(name)
-        if kind == facts.LISTED:
+        if kind == Kind.LISTED:
             return listing_of(self.territory.path(name))
-        if kind == facts.PROBED:
+        if kind == Kind.PROBED:
             return kind_of(self.territory.path(name))
-        if kind == facts.CONFIG:
-            return self._stamped(fact, name, _pytest_settings, absent="")
-        if kind == facts.VARIABLE:
+        if kind == Kind.CONFIG:
+            return self._stamped(cell, name, _pytest_settings, absent="")
+        if kind == Kind.VARIABLE:
             return self.keyed(self.environ.get(name), salt)
-        if kind == facts.ENVIRON:
+        if kind in (Kind.ENVIRON, Kind.C_VARIABLES):
             names = sorted(name for name in self.environ if not self._is_volatile(name))
             pairs = (f"{name}={self.keyed(self.environ[name], salt)[:8]}" for name in names)
-            return facts.storable("\0".join(pairs))
-        return self._program(name) if kind == facts.PROGRAM else self._tree()
+            return model.storable("\0".join(pairs))
+        if kind is Kind.NAMES:
+            return self._digest_of_files(lambda name: "")
+        if kind is Kind.DATA:
+            return self._digest_of_files(
+                lambda name: "" if name.endswith(".py") else self.content(name)
+            )
+        return self._program(name) if kind is Kind.PROGRAM else self._tree()
+
+    def can_look_quietly(self, cell: str) -> bool:
+        """Does `look` do without opening a folder or a data file?"""
+        if cell.startswith((Kind.READ, Kind.CONFIG)) and not cell.endswith(".py"):
+            return (cell if cell.startswith(Kind.CONFIG) else model.subject(cell)) in self.stamps
+        return not cell.startswith((Kind.LISTED, Kind.TREE, Kind.NAMES, Kind.DATA))
 
     def keyed(self, text: str | None, salt: bytes) -> str:
         """A digest that is the same in every checkout, and useless without the store's key."""
@@ -94,7 +107,7 @@ class World:
         return is_volatile(name) or any(fnmatchcase(name, one) for one in self._volatile)
 
     def content(self, name: str) -> str:
-        return self._stamped(name, name, _hash_file)
+        return self._stamped(name, name, hash_file)
 
     def _stamped(
         self, key: str, name: str, read: Callable[[str], str], absent: str = ABSENT
@@ -117,14 +130,14 @@ class World:
             self.stamps[key], self.restamped = (*stamp, value), True
         return value
 
-    def edited_since_start(self, fact: str) -> bool:
+    def edited_since_start(self, cell: str) -> bool:
         """Even an edit that was undone again may have been seen by a test."""
-        if fact.startswith(facts.TREE):
-            return any(self.edited_since_start(facts.READ + name) for name in self.files)
-        if not fact.startswith((*_CONTENT, facts.CONFIG)) or facts.subject(fact) in self.retimed:
+        if cell.startswith((Kind.TREE, Kind.DATA)):
+            return any(self.edited_since_start(Kind.READ.of(name)) for name in self.files)
+        if not cell.startswith((*_CONTENT, Kind.CONFIG)) or model.subject(cell) in self.retimed:
             return False
         try:
-            status = os.stat(self.territory.path(facts.subject(fact)))
+            status = os.stat(self.territory.path(model.subject(cell)))
         except (OSError, ValueError):
             return False
         slack = 0 if status.st_ctime_ns % 10**9 else _COARSE_TICK
@@ -157,9 +170,13 @@ class World:
             names = set(walk(root))
         return sorted(one for one in names - self._outputs if not is_litter(one))
 
-    def _tree(self) -> str:
+    def _digest_of_files(self, content: Callable[[str], str]) -> str:
         path = self.territory.path
-        lines = [f"{one} {kind_of(path(one))} {self.content(one)}" for one in self._list_files()]
+        lines = [f"{name} {kind_of(path(name))} {content(name)}" for name in self._list_files()]
+        return digest_of(os.fsencode("\0".join(lines)))
+
+    def _tree(self) -> str:
+        lines = [self._digest_of_files(self.content)]
         for question in (("ls-files", "--stage"), ("rev-parse", "HEAD", "--abbrev-ref", "HEAD")):
             try:
                 lines.append(git(self.territory.root, *question) if self.workspace.git_dir else "")

@@ -16,7 +16,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
     options = early_config.known_args_namespace
     if not options.pinfold_gate or options.help or options.version:
         return (yield)
-    from pinfold.gate.session import attach
+    from pinfold.gate.run.session import attach
 
     return (yield from attach(early_config))
 

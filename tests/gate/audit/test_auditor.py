@@ -161,7 +161,7 @@ def test_truth_comes_from_plain_pytest(project):
     test = """
         import sys, shop
         def test_rate():
-            assert shop.RATE == 1 or "pinfold.gate.session" in sys.modules
+            assert shop.RATE == 1 or "pinfold.gate.run.session" in sys.modules
     """
     project.write({"shop.py": "RATE = 1\n", "test_shop.py": test})
     envelope = project.json("audit", "--changes", "1", "--kinds", "constant")

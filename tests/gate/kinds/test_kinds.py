@@ -21,8 +21,8 @@ SETTINGS = "[pytest]\naddopts = --continue-on-collection-errors --tb=no --assert
 ALONE = """
 import json, os, sys
 from pathlib import Path
-from pinfold.gate.plan import Plan
-from pinfold.gate.request import GateRequest, Setting
+from pinfold.gate.run.plan import Plan
+from pinfold.gate.run.request import GateRequest, Setting
 
 def put(files):
     for name, text in files.items():

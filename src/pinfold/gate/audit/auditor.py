@@ -15,9 +15,9 @@ from pinfold.gate.audit.report import Report, describe
 from pinfold.gate.audit.scratch import Scratch
 from pinfold.gate.audit.seeding import LADDER, Seeder
 from pinfold.gate.audit.trial import GATE, Bench, OutOfTime, Trial
-from pinfold.gate.facts import SETTINGS_FILES
 from pinfold.gate.imports import SuiteLayout
 from pinfold.gate.imports.tree import list_files
+from pinfold.gate.model import SETTINGS_FILES
 
 # pytest would refuse these.
 _GATE_OPTIONS = ("--all", "--by", "--base", "--add", "--shard", "--cold", "--workers", "--dry-run")

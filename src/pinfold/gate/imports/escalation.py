@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection, Sequence
 
-from pinfold.gate.facts import SETTINGS_FILES
 from pinfold.gate.imports.layout import SuiteLayout
 from pinfold.gate.imports.modules import Modules
 from pinfold.gate.imports.tree import folder_of, folders_above, within
+from pinfold.gate.model import SETTINGS_FILES
 
 TEST_FOLDER = re.compile(r"tests?|testing|(\w+_)tests?|tests?_\w+")
 _SUPPORT_FOLDERS = ("fixtures", "factories", "testdata", "test_data", "cassettes")

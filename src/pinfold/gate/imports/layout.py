@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 from pinfold.core.files import read_text
 from pinfold.core.git import Workspace
 from pinfold.core.settings import parse_toml
-from pinfold.gate.facts import SETTINGS_FILES
 from pinfold.gate.imports.tree import folder_of, folders_above, join, within
+from pinfold.gate.model import SETTINGS_FILES
 from pinfold.gate.pytest_settings import pytest_sections
 
 _SKIPPED = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")

@@ -1,61 +1,152 @@
-"""A test that failed may pass alone, because what broke it was left behind by another."""
+"""Tests that run for another's sake: they leave something behind that it reads.
 
-from collections.abc import Iterable, Iterator
+Most of what earlier tests leave is a cache, which a test that runs alone fills by itself. So the
+earlier test comes along only where there is a sign that it matters.
+"""
 
-from pinfold.gate import facts
-from pinfold.gate.outline import model
-from pinfold.gate.select.effects import containers
-from pinfold.gate.select.program import LIBRARY, Piece, Program, Symbol
-from pinfold.gate.select.reach import Reach
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-
-def company_of(program: Program, reach: Reach, footprint: set[str]) -> tuple[set[str], set[str]]:
-    """The functions that `footprint` lacks, and the modules that it does not import, which may
-    change the globals that it uses."""
-    used: set[Symbol] = set()
-    for fact in footprint:
-        piece = Piece(*facts.function_of(fact))
-        if fact.startswith(facts.RAN) and (function := program.function(piece)):
-            chains = (*function.code.calls, *function.code.values)
-            used.update(one.symbol for one in program.targets(piece.path, chains))
-    names = {name for location, name in used if location}
-    if any(fact.startswith((facts.VARIABLE, facts.ENVIRON)) for fact in footprint):
-        names.add("environ")
-    suspects = {piece for _, piece, _ in program.naming(names)}
-    for path in {program.paths[location] for location, _ in used if location in program.paths}:
-        # `global N` and `N = 1` mention no name.
-        suspects.update(
-            one for one, code in program.pieces(path) if any(s.rebinds for s in code.stores)
-        )
-    writers = {piece for piece in suspects if _writes(program, piece, used)}
-    writers.update(_fixture_writers(program, footprint))
-    functions = {piece.fact for piece in writers if isinstance(piece.key, str)}
-    modules = {piece.path for piece in writers if isinstance(piece.key, int)}
-    modules.update(path for path, ran in reach.imports.items() if not functions.isdisjoint(ran))
-    # What one test patches in, the next runs under the first one's name.
-    tests = {piece.fact for piece in writers if piece.name.startswith("test")}
-    return (functions - footprint) | tests, modules - reach.reached(footprint)
+from pinfold.gate import model
+from pinfold.gate.model import Address, Cell, Kind, Piece
+from pinfold.gate.select.evidence import Record
+from pinfold.gate.select.lasting import Timeline, timelines
+from pinfold.gate.select.readers import Steps
+from pinfold.gate.select.scopes import Bits, Scopes
+from pinfold.gate.store.records import Lasting, Way, Writer
 
 
-def _fixture_writers(program: Program, footprint: set[str]) -> Iterator[Piece]:
-    """The tests that store into a wide fixture which `footprint` has too."""
-    for fact in (one for one in footprint if one.startswith(facts.HELD)):
-        node, name = facts.subject(fact).partition("::")[0], fact.rpartition(":")[2]
-        for path in program.names:
-            if path.endswith(node) if node.endswith(".py") else "test" in path:
-                for piece, code in program.pieces(path):
-                    if piece.name.startswith("test") and any(
-                        one.parameter == name for one in code.stores
-                    ):
-                        yield piece
+@dataclass
+class _Legacy:
+    """What one test leaves in one cell."""
+
+    cell: Cell
+    writer: Address
+    groups: set[int]
+    heirs: Bits  # the tests that come before all of it is overwritten
+    overwriters: Bits
 
 
-def _writes(program: Program, piece: Piece, used: set[Symbol]) -> bool:
-    code = program.code(piece)
-    stored: Iterable[str] = [one.target for one in code.stores if one.into == model.GLOBAL]
-    if function := program.function(piece):
-        stored = [*stored, *function.alters]
-    for target in program.targets(piece.path, stored):
-        if target.symbol in used or (target.kind == LIBRARY and "environ" in target.name):
-            return True
-    return not used.isdisjoint(containers(program, piece.path, code.escapes))
+class Company:
+    """Each method returns the earlier tests to run, with the cell that is the reason."""
+
+    def __init__(self, record: Record, lasting: Lasting) -> None:
+        self._record = record
+        self._lasting = lasting
+        self._scopes = Scopes(record)
+        self._steps = Steps(record, self._scopes)
+        self._readers: dict[Cell, Bits] = {}
+
+    def ahead_of(self, due: set[Address], suspicious: set[Address]) -> dict[Address, Cell]:
+        """Before a run. A `suspicious` test has failed, or runs because of what another left, and
+        gets all that it can read. The others get what the tests' own files and fixtures hold, and
+        what they overwrite."""
+        running = self._scopes.of_tests(due)
+        in_doubt = self._scopes.of_tests(suspicious)
+
+        def needing(legacy: _Legacy) -> Bits:
+            in_tests = model.place(legacy.cell)[0] in self._record.files
+            is_handed_on = in_tests or legacy.cell.startswith(Kind.FIXTURE)
+            candidates = legacy.heirs & (running if is_handed_on else in_doubt)
+            return legacy.overwriters & running or self._reading(legacy.cell, candidates)
+
+        found: dict[Address, Cell] = {}
+        while more := self._writers(needing, due | found.keys()):
+            found |= more
+            running |= self._scopes.of_tests(more)
+        return found
+
+    def missed_by(
+        self,
+        ran: set[Address],
+        fresh: dict[Address, set[Cell]],
+        failed: set[Address],
+        today: dict[str, Writer],
+    ) -> set[Address]:
+        """After a run: the tests that ran without company which they turn out to need. Either
+        their `fresh` code names what an earlier test leaves, or they have `failed` without an
+        earlier test of their file. Neither counts where this run has filled the place itself."""
+        scopes = self._scopes
+        filled = timelines(today, scopes.position)
+        naming: dict[Cell | int, Bits] = {}
+        for address, cells in fresh.items():
+            bit = scopes.of_tests([address])
+            for name in self._named_in(cells):
+                naming[name] = naming.get(name, 0) | bit
+        lacking = 0
+        for legacy in self._legacies:
+            if legacy.writer in ran or legacy.groups & _groups_in(filled.get(legacy.cell)):
+                continue
+            lacking |= legacy.heirs & naming.get(_key_of(legacy.cell), 0)
+            neighbours = scopes.of_file(legacy.writer[0]) & scopes.of_tests(failed)
+            lacking |= self._reading(legacy.cell, legacy.heirs & neighbours)
+        return set(scopes.tests_in(lacking))
+
+    def _named_in(self, cells: set[Cell]) -> set[Cell | int]:
+        names: set[Cell | int] = set(cells)
+        for path, name in (model.place(cell) for cell in cells if cell.startswith(Kind.RAN)):
+            if function := self._record.outline(path).functions.get(name):
+                names.update(function.words, map(model.word, function.loads))
+                names.update(model.word(taken) for _, taken in function.imports)
+        return names
+
+    def _writers(
+        self, needing: Callable[[_Legacy], Bits], running: set[Address]
+    ) -> dict[Address, Cell]:
+        absent = (legacy for legacy in self._legacies if legacy.writer not in running)
+        return {legacy.writer: legacy.cell for legacy in absent if needing(legacy)}
+
+    def _reading(self, cell: Cell, among: Bits) -> Bits:
+        if among and cell not in self._readers:
+            is_fixture = cell.startswith(Kind.FIXTURE)
+            self._readers[cell] = self._steps.readers(
+                [cell] if is_fixture else self._steps.program.aliases(cell)
+            )
+        return among and among & self._readers[cell]
+
+    @cached_property
+    def _legacies(self) -> list[_Legacy]:
+        writers = self._lasting.writers
+        every = timelines(writers, self._scopes.position)
+        return [legacy for cell in every for legacy in self._legacies_in(cell, every[cell])]
+
+    def _legacies_in(self, cell: Cell, timeline: Timeline) -> Iterator[_Legacy]:
+        scopes = self._scopes
+        if all(entry.write.library for entry in timeline.entries):
+            return
+        for entry, changes in timeline.changes:
+            address = self._lasting.writers[entry.writer].position
+            if entry.write.library or entry.writer != "::".join(address):
+                continue  # a fixture or an import runs by itself when it is needed
+            legacy = _Legacy(cell, address, set(), 0, 0)
+            for change in changes:
+                history = timeline.by_place[change.place]
+                restores = change.new == history[0][1].old
+                if change.way == Way.MEMO or change.group in timeline.busy or restores:
+                    continue
+                later = [at for at, other in history if at > entry.position and other.old]
+                legacy.groups.add(change.group)
+                heirs = scopes.after(entry.position)
+                if self._lasting.shuffled:
+                    heirs = scopes.tests
+                elif later:
+                    heirs &= ~scopes.after(later[0])
+                    legacy.overwriters |= 1 << later[0]
+                legacy.heirs |= heirs
+            if legacy.heirs:
+                yield legacy
+
+
+def _groups_in(timeline: Timeline | None) -> set[int]:
+    """Those that were filled, rather than moved on."""
+    changes = (change for _, found in timeline.changes for change in found) if timeline else ()
+    return {change.group for change in changes if not change.step}
+
+
+def _key_of(cell: Cell) -> Cell | int:
+    """How `_named_in` shows that code names the cell."""
+    piece, name = model.place(cell)
+    if cell.startswith((Kind.GLOBAL, Kind.MEMBER)):
+        return model.word(name.rpartition(".")[2])
+    return Kind.VARIABLE.of(name) if piece == Piece.VARIABLE else cell

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from pinfold.core.git import Workspace
 from pinfold.core.settings import section
-from pinfold.gate.request import GateSettings, project_folder
+from pinfold.gate.run.request import GateSettings, project_folder
 from pinfold.gate.warm import door, protocol
 from pinfold.gate.warm.preload import Preload
 

@@ -12,22 +12,23 @@ from typing import Any
 
 import msgspec
 
-from pinfold.gate import facts
-from pinfold.gate.process import swap_click
-from pinfold.gate.record import hooks
-from pinfold.gate.record.libraries import variables
-from pinfold.gate.record.origins import PROJECT
-from pinfold.gate.record.recorder import Recorder
+from pinfold.gate import model
+from pinfold.gate.model import Kind
+from pinfold.gate.observe import hooks
+from pinfold.gate.observe.libraries import variables
+from pinfold.gate.observe.origins import PROJECT
+from pinfold.gate.observe.recorder import Recorder
+from pinfold.gate.run.process import swap_click
 from pinfold.gate.territory import Territory
 from pinfold.gate.volatile import is_volatile
 
 _OF_THE_PROJECT = (
-    facts.MODULE,
-    facts.READ,
-    facts.LISTED,
-    facts.PROBED,
-    facts.TREE,
-    facts.CONNECTED,
+    Kind.MODULE,
+    Kind.READ,
+    Kind.LISTED,
+    Kind.PROBED,
+    Kind.TREE,
+    model.CONNECTED,
 )
 
 
@@ -64,7 +65,7 @@ class Preload:
         self._listening = True
         sys.addaudithook(self._audit)
         ours = swap_click({})
-        recorder, own = Recorder(Territory(start.roots)), set(sys.modules)
+        recorder, own = Recorder(Territory(start.roots), watch_files=False), set(sys.modules)
         self._guard(recorder)
         with ExitStack() as stack:
             stack.callback(recorder.stop)
@@ -74,7 +75,7 @@ class Preload:
                     if name == "pytest":
                         stack.enter_context(_as_in_pytest(start.rewritten))
         self._listening = False
-        self.footprint = recorder.tracer.session.facts
+        self.footprint = recorder.tracer.shared
         self.modules = sys.modules.keys() - own
         files = (
             vars(one).get("__file__")
@@ -113,7 +114,7 @@ class Preload:
         vars(watchers.loading)["begin"], vars(watchers.access)["variable"] = refusing, noting
 
     def _import(self, name: str, recorder: Recorder, banned: set[str]) -> None:
-        footprint, before = recorder.tracer.session.facts, (variables(), os.listdir("/dev/fd"))
+        footprint, before = recorder.tracer.shared, (variables(), os.listdir("/dev/fd"))
         known = set(footprint)
         try:
             with warnings.catch_warnings(record=True, action="always") as warned:

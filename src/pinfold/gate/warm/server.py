@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 
 import msgspec
 
-from pinfold.gate import held
+from pinfold.gate.store import held
 from pinfold.gate.territory import Territory
 from pinfold.gate.warm import fork, protocol
 from pinfold.gate.warm.preload import Preload, Start, Unfit

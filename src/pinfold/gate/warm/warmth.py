@@ -9,16 +9,18 @@ from typing import Any
 
 import msgspec
 
-from pinfold.gate import facts
-from pinfold.gate.facts import REWRITTEN
-from pinfold.gate.plan import Plan
+from pinfold.gate.model import REWRITTEN
+from pinfold.gate.run.plan import Plan
 from pinfold.gate.warm import protocol
 from pinfold.gate.warm.door import Call
 
 _IDLE = 1800.0
 # What a gate may need, even if this one did not.
-_OWN = tuple(f"pinfold.gate.{one}" for one in ("carry", "keeper", "launch", "outline.build"))
-_OWN += ("pinfold.core.guard",)
+_OWN = (
+    *(f"pinfold.gate.run.{name}" for name in ("carry", "keeper", "launch", "saving")),
+    *(f"pinfold.gate.select.{name}" for name in ("company", "comparison")),
+    *("pinfold.gate.source.build", "pinfold.core.guard"),
+)
 
 
 class Warmth:
@@ -41,7 +43,7 @@ class Warmth:
         names = (one for one in libraries if not one.startswith(REWRITTEN))
         return [
             name
-            for name in ("pytest", "pinfold.gate.session.reporting", *names)
+            for name in ("pytest", "pinfold.gate.run.session.reporting", *names)
             if banned.isdisjoint((name, name.partition(".")[0]))
         ]
 
@@ -53,8 +55,9 @@ class Warmth:
             return "this run makes a new record"
         if plan.full:
             return "the whole suite is due"
-        effects = carry and any(fact.startswith(facts.MODULE) for fact in carry.reach.hits)
-        if effects or set(plan.state.unproven) - (carry.reach.touched if carry else set()):
+        edited = {path for baseline in plan.state.baselines for path in baseline.edited}
+        earlier = edited - (carry.reimported if carry else set())
+        if earlier or (carry and carry.acts_at_import):
             return "what happens at import has changed"
         return self._misfit() if self.preload else self.call.refusal
 
@@ -85,7 +88,7 @@ class Warmth:
         import tempfile
 
         from pinfold.core import processes
-        from pinfold.gate.process import python_command
+        from pinfold.gate.run.process import python_command
         from pinfold.gate.warm.preload import Start
 
         setting = self.plan.setting

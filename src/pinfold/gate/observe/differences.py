@@ -1,0 +1,141 @@
+"""Where two walks of one cell differ, as places and digests."""
+
+from collections.abc import Container
+from typing import Any
+
+from pinfold.gate.observe.origins import identity
+from pinfold.gate.observe.shapes import Content
+from pinfold.gate.observe.values import READING, Node, Walker
+from pinfold.gate.store.records import Change, Way
+
+ABSENT: Any = Node("absent")
+_MOST_CHANGES = 64  # in one write; beyond them, the rest count as one
+_MOST_VISITS = 50_000
+_NUMBERS = (int, float)
+
+
+class _Spot:
+    """A place within a value, on the way down."""
+
+    __slots__ = ("group", "owner", "path", "private", "way")
+
+    def __init__(self, path: str, group: str, owner: str, private: str, way: Way) -> None:
+        self.path = path
+        self.group = group  # the path of the table or list in which something came or went
+        self.owner = owner  # the library whose object this lies within
+        self.private = private  # that library, if this is its own business
+        self.way = way
+
+
+class Differences:
+    """A change within a library's object is that library's own business, and kept apart, if it is
+    a memo: an attribute that nobody named, an entry filed under another of its objects, or one more
+    of its objects. `named` are the names in the code that may have made the change."""
+
+    def __init__(self, walker: Walker, named: Container[str]) -> None:
+        self._walker = walker
+        self._named = named
+        self._visited: set[tuple[int, int]] = set()
+        self._found: dict[str, list[tuple[_Spot, object, object]]] = {}
+
+    def between(self, old: object, new: object) -> dict[str, list[Change]]:
+        """By the library whose business they are, with "" for the project's."""
+        queue = [(_Spot("", "", "", "", Way.SET), old, new)]
+        for spot, before, after in queue:
+            queue += self._visit(spot, before, after)
+            if len(queue) > _MOST_VISITS:
+                self._note(_Spot("...", "...", "", spot.private, Way.SET), old, new)
+                break
+        return {library: self._changes(found) for library, found in self._found.items()}
+
+    def _visit(self, spot: _Spot, old: Any, new: Any) -> list[tuple[_Spot, Any, Any]]:
+        old_node = old if type(old) is Node else ABSENT
+        new_node = new if type(new) is Node else ABSENT
+        if type(old) is type(new) and (old.digest == new.digest if old is old_node else old == new):
+            return []
+        if old_node is not ABSENT or new_node is not ABSENT:
+            if (pair := (identity(old_node), identity(new_node))) in self._visited:
+                self._note(spot, _label(old), _label(new), unless_equal=True)
+                return []
+            self._visited.add(pair)
+        stays = old_node is not ABSENT and old_node.label == new_node.label
+        if not stays:
+            self._note(spot, _label(old), _label(new))
+            if new_node.hides:
+                self._note(_Spot(f"{spot.path}?", spot.group, "", spot.private, Way.UNSEEN), 0, 1)
+        inner = []
+        for key in {**old_node.parts, **new_node.parts}:
+            before = old_node.parts.get(key, ABSENT)
+            after = new_node.parts.get(key, ABSENT)
+            if before is not after:
+                parent = new_node if after is not ABSENT else old_node
+                below = self._below(spot, parent, key, before, after, stays=stays)
+                inner.append((below, before, after))
+        return inner
+
+    def _below(
+        self, spot: _Spot, parent: Node, key: object, old: Any, new: Any, *, stays: bool
+    ) -> _Spot:
+        path = f"{spot.path}/{key!r}"
+        if not stays:  # all that lies within something that came or went shares its lot
+            return _Spot(path, spot.group or spot.path, "", spot.private, spot.way)
+        is_attribute = type(key) is str and key.startswith(".")
+        owner = parent.library or spot.owner
+        private = spot.private
+        came_or_went = old is ABSENT or new is ABSENT
+        if owner and not private:
+            is_memo = parent.library and is_attribute and came_or_went
+            is_memo = is_memo and str(key)[1:] not in self._named
+            is_filed = key in (parent.private_keys or ())
+            is_its_own = _label(old) != _label(new) and owner in (_library(old), _library(new))
+            private = owner if is_memo or is_filed or is_its_own else ""
+        way = spot.way
+        if key == READING:
+            way, private = Way.STEP, ""
+        elif parent.content is Content.MEMO and not is_attribute and came_or_went:
+            way = Way.MEMO
+        elif parent.content is Content.SEQUENCE and old is ABSENT:
+            way = Way.STEP
+        elif type(old) in _NUMBERS and type(new) in _NUMBERS:
+            way = Way.STEP
+        in_table = parent.content is not Content.NONE and not is_attribute
+        return _Spot(path, spot.path if in_table else path, owner, private, way)
+
+    def _note(self, spot: _Spot, old: object, new: object, *, unless_equal: bool = False) -> None:
+        if not (unless_equal and old == new):
+            self._found.setdefault(spot.private, []).append((spot, old, new))
+
+    def _changes(self, found: list[tuple[_Spot, object, object]]) -> list[Change]:
+        changes = [self._change(*entry) for entry in found[:_MOST_CHANGES]]
+        if rest := found[_MOST_CHANGES:]:
+            first = rest[0][0]
+            way = Way.UNSEEN if any(spot.way is Way.UNSEEN for spot, _, _ in rest) else first.way
+            spot = _Spot(f"{first.path}...", first.group, "", "", way)
+            sides = [[(entry[0].path, entry[side]) for entry in rest] for side in (1, 2)]
+            old, new = (side if any(v is not ABSENT for _, v in side) else ABSENT for side in sides)
+            if way is Way.STEP:
+                new = [value for _, _, value in rest]
+            changes.append(self._change(spot, old, new))
+        return changes
+
+    def _change(self, spot: _Spot, old: Any, new: Any) -> Change:
+        step = 0
+        if spot.way is Way.STEP:
+            is_count = type(old) in _NUMBERS and type(new) in _NUMBERS
+            step = self.number(new - old if is_count else (old, new))
+        place, group = self.number(spot.path), self.number(spot.group)
+        return Change(place, group, self.number(old), self.number(new), step, spot.way)
+
+    def number(self, seen: object) -> int:
+        return 0 if seen is ABSENT else int(self._walker.digest(seen)[:15], 16)
+
+
+def _label(seen: Any) -> object:
+    """A node counts for what it is. What it holds has places of its own."""
+    if type(seen) is not Node or seen is ABSENT:
+        return seen
+    return ("object", seen.label if seen.parts else seen.digest)
+
+
+def _library(seen: Any) -> str:
+    return seen.library if type(seen) is Node and seen.parts else ""

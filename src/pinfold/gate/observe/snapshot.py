@@ -1,0 +1,180 @@
+"""The value of each global and each class member of the project, and what it leads to."""
+
+import sys
+from collections.abc import Iterable
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from pinfold.gate import model
+from pinfold.gate.model import Cell, Kind
+from pinfold.gate.observe.loading import namespace
+from pinfold.gate.observe.origins import LIBRARY, PROJECT, STANDARD, Origins
+from pinfold.gate.observe.shapes import (
+    ancestors_of,
+    is_standard,
+    module_of,
+    name_of,
+    namespace_of,
+)
+from pinfold.gate.observe.values import Node, Walker, members_of
+from pinfold.gate.purity import INSTANCE, package_of
+from pinfold.gate.store.records import Holdings, Links
+
+# The import system's own, and what pytest adds to rewrite assertions.
+NOT_VALUES = frozenset(
+    (
+        *("__builtins__", "__cached__", "__file__", "__loader__", "__spec__", "__path__"),
+        *("__warningregistry__", "@py_builtins", "@pytest_ar"),
+    )
+)
+# These look at no member of a subclass but those with special names.
+_PLAIN_BASES = ("builtins.", "abc.", "typing.")
+_HAS_LAZY_ANNOTATIONS = sys.version_info >= (3, 14)  # asking for them would run code
+
+
+class Survey:
+    """Use it within `walker.walking()`."""
+
+    def __init__(self, walker: Walker) -> None:
+        self.walker = walker
+        self.values: dict[Cell, str] = {}
+        self.links = Links()
+        self._open: set[Cell] = set()
+        self._functions: dict[Cell, list[Any]] = {}  # all that was seen of each
+
+    def add(self, modules: dict[str, ModuleType]) -> None:
+        for path in modules:
+            self.links.modules[path] = Holdings()
+        for path in sorted(modules):
+            self._module(path, namespace(modules[path]))
+        self._parts_of_functions()
+        self.links.open_classes = sorted(self._open)
+        self.links.sharing = sorted(self.walker.sharing)
+
+    def _keep(self, path: str, cell: Cell, seen: Any) -> None:
+        if type(seen) is not Node:
+            self.values[cell] = self.walker.digest(seen)
+            return
+        self.values[cell] = seen.digest
+        if seen.holds:
+            self.links.modules[path].holds[cell] = sorted(seen.holds)
+        if seen.is_unseen:
+            self.links.modules[path].unseen.append(cell)
+
+    def _module(self, path: str, space: dict[str, object]) -> None:
+        for name, value in list(space.items()):
+            if name in NOT_VALUES or type(name) is not str:
+                continue
+            cell = Kind.GLOBAL.of(path, model.storable(name))
+            seen = self.walker.look(value, cell)
+            self._keep(path, cell, seen)
+            if type(seen) is Node:
+                self._class_if_own(path, value, seen)
+                if library := self._library_name(value, seen):
+                    self.links.modules[path].libraries[name] = library
+
+    def _class_if_own(self, path: str, cls: Any, seen: Node) -> None:
+        cell = seen.label
+        if not cell.startswith(Kind.CLASS.of(path, "")) or cell in self.values:
+            return
+        qualname = model.place(cell)[1]
+        bases = ancestors_of(cls)[1:]
+        self._keep(path, cell, self.walker.look((type(cls), *bases)))
+        heirs = [heir for heir in type.__subclasses__(cls) if self._is_named(heir)]
+        for name, value in [*members_of(cls), ("__subclasses__", tuple(heirs))]:
+            member = Kind.MEMBER.of(path, model.storable(f"{qualname}.{name}"))
+            inner = self.walker.look(value, "" if name.startswith("__") else member)
+            self._keep(path, member, inner)
+            if type(inner) is Node:
+                self._class_if_own(path, value, inner)
+        foreign = [base for base in (*bases, type(cls)) if not self._is_project(base)]
+        if any(not name_of(base).startswith(_PLAIN_BASES) for base in foreign):
+            own = (base for base in (cls, *bases) if self._is_project(base))
+            self._open.update(self.walker.look(base).label for base in own)
+        makers = [base for base in foreign if "__init_subclass__" in namespace_of(base)]
+        makers += [base for base in ancestors_of(type(cls)) if not self._is_project(base)]
+        names = {name_of(maker) for maker in makers if not is_standard(module_of(maker))}
+        if names:
+            self.links.modules[path].makers[qualname] = sorted(names)
+        if namespace_of(cls).get("_is_runtime_protocol"):
+            self.links.asked += [*namespace_of(cls), *namespace_of(cls).get("__annotations__", ())]
+
+    def _is_named(self, cls: type) -> bool:
+        return bool(self.walker.look(cls).label.startswith(Kind.CLASS))
+
+    def _is_project(self, cls: type) -> bool:
+        file = namespace(sys.modules.get(module_of(cls))).get("__file__")
+        return type(file) is str and self.walker.origins.of(file)[0] is PROJECT
+
+    def _library_name(self, value: Any, seen: Node) -> str:
+        """What a call that starts at this value belongs to, if not to the project."""
+        if seen.library and not seen.parts and not seen.has_library:
+            return seen.label
+        if type(value) is MethodType:
+            value = value.__func__
+        if type(value) is FunctionType:
+            origin = self.walker.origins.of(value.__code__.co_filename)[0]
+            is_library = origin in (LIBRARY, STANDARD) and "__wrapped__" not in vars(value)
+            is_library |= origin is LIBRARY and not _holds_project(seen)
+            return f"{value.__globals__.get('__name__')}.{value.__name__}" if is_library else ""
+        cls = value if issubclass(type(value), type) else type(value)
+        base = next(base for base in ancestors_of(cls) if not self._is_project(base))
+        return "" if module_of(base) == "builtins" else f"{name_of(base)}.{INSTANCE}"
+
+    def _parts_of_functions(self) -> None:
+        """Few who have a function look at these, so each is a cell of its own."""
+        walker = self.walker
+        while walker.functions:
+            function = walker.functions.pop()
+            code = function.__code__
+            for ran in walker.origins.cells_of(code)[:1]:
+                name = model.subject(ran)
+                wrapped = vars(function).get("__wrapped__")
+                is_copy = type(wrapped) is FunctionType
+                if "<" not in code.co_qualname:
+                    self._part(Kind.DEFAULTS.of(name), defaults_of(function))
+                if not (is_copy and wrapped.__doc__ is function.__doc__):
+                    self._part(Kind.DOC.of(name), function.__doc__)
+                if not is_copy and not _HAS_LAZY_ANNOTATIONS:
+                    count = code.co_argcount + code.co_kwonlyargcount
+                    arguments = " ".join(code.co_varnames[:count])
+                    shape = f"{arguments} {code.co_posonlyargcount} {code.co_argcount}"
+                    self._part(Kind.SIGNATURE.of(name), {**function.__annotations__, "": shape})
+        for cell, found in self._functions.items():
+            path = model.place(cell)[0]
+            if path in self.links.modules:
+                self._keep(path, cell, found[0] if len(found) == 1 else _together(walker, found))
+
+    def _part(self, cell: Cell, value: object) -> None:
+        if value is not None and not (type(value) in (dict, tuple) and not value):
+            self._functions.setdefault(cell, []).append(self.walker.look(value))
+
+
+def defaults_of(function: Any) -> tuple[object, ...]:
+    return *(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).items()
+
+
+def _holds_project(seen: Node) -> bool:
+    return any(cell.startswith(Kind.FUNCTION) for cell in seen.holds)
+
+
+def _together(walker: Walker, found: list[Any]) -> Node:
+    nodes = [seen for seen in found if type(seen) is Node]
+    digest = walker.digest(sorted(set(map(repr, found))))
+    return Node(digest, frozenset().union(*(node.holds for node in nodes)))
+
+
+def vocabulary_of(codes: Iterable[CodeType], origins: Origins) -> dict[str, str]:
+    """The names in each library's code. It can ask for no other without being told or looking."""
+    names: dict[str, set[object]] = {}
+    for code in codes:
+        origin, package = origins.of(code.co_filename)
+        if origin in (LIBRARY, STANDARD) and code.co_name != model.TOP_LEVEL:
+            found = names.setdefault(package_of(package), set())
+            found.update(code.co_names)
+            if "hasattr" in code.co_names or "getattr" in code.co_names:
+                found.update(constant for constant in code.co_consts if type(constant) is str)
+    return {
+        package: " ".join(sorted(name for name in map(str, found) if name.isidentifier()))
+        for package, found in names.items()
+    }

@@ -1,0 +1,106 @@
+"""What one wave of tests has left behind, and which tests are due because of it."""
+
+from pinfold.gate import model
+from pinfold.gate.model import Address, Cell, Kind
+from pinfold.gate.run.messages import Batch, SharedRun
+from pinfold.gate.run.plan import Plan
+from pinfold.gate.store.records import EXPOSED, Writer
+
+
+class Aftermath:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._ledger = plan.ledger
+        self.is_shuffled = self.is_parallel = False
+        self.exposed: set[Address] = set()  # by a difference, without having run after it
+        self._writers: dict[str, Writer] = {}  # of this wave
+        self._order: dict[Address, int] = {}  # in which the tests ran
+        self._fresh: dict[Address, set[Cell]] = {}  # by affected test: what is new in its footprint
+        self._tests: list[Address] = []  # these two have yet to be judged
+        self._others: dict[str, SharedRun] = {}
+
+    def take(self, batch: Batch) -> None:
+        self._writers |= batch.writers
+        self._others |= batch.shared_runs
+
+    def ran(self, address: Address, fresh: set[Cell] | None) -> None:
+        """`fresh` is None for a test that no change has reached."""
+        self._order[address] = len(self._order)
+        self._tests.append(address)
+        if fresh is not None:
+            self._fresh[address] = fresh
+
+    def judge(self, new_modules: set[str]) -> None:
+        """Make later readers of a difference due, and put this wave's writes on record."""
+        ledger = self._ledger
+        tests = {"::".join(address): address for address in self._tests}
+        for name, address in tests.items():
+            self._writers.setdefault(name, Writer(address))
+        if not (self._writers or self._others or ledger.state.lasting):
+            return
+        lasting = ledger.edit_lasting()
+        lasting.shuffled |= self.is_shuffled
+        reached = {*ledger.details.reached, *map(Kind.MODULE.of, new_modules)}
+        others = {name: run for name, run in self._others.items() if run.cells & reached}
+        for name, run in others.items():
+            self._writers.setdefault(name, Writer(run.position))
+        gone = self._gone()
+        if self._plan.leaves_out:
+            affected = {name: at for name, at in tests.items() if at in self._fresh}
+            self._expose(affected | gone | {name: run.position for name, run in others.items()})
+        for name in gone:
+            del lasting.writers[name]
+        for name, writer in self._writers.items():
+            # Unless a change has reached it, a fixture stays where the full suite has it.
+            if name in tests or name in others or name not in lasting.writers:
+                lasting.writers[name] = writer
+                if not writer.writes:
+                    del lasting.writers[name]
+        self._tests, self._others = [], {}
+
+    def _gone(self) -> dict[str, Address]:
+        """The tests that left something on record, and no longer exist."""
+        ledger = self._ledger
+        names: dict[str, set[str]] = {}
+        gone = {}
+        for name, writer in ledger.lasting.writers.items():
+            path, test = writer.position
+            if name == f"{path}::{test}":
+                if path not in names:
+                    names[path] = {test.name for test in ledger.peek(path).tests}
+                if test not in names[path]:
+                    gone[name] = writer.position
+        return gone
+
+    def _expose(self, affected: dict[str, Address]) -> None:
+        from pinfold.gate.select import Leftovers
+        from pinfold.gate.select.lasting import Judge
+        from pinfold.gate.select.scopes import Scopes
+
+        lasting, deciding = self._ledger.lasting, self._plan.deciding
+        today = {name for name, writer in self._writers.items() if writer.writes}
+        if affected.keys().isdisjoint([*lasting.writers, *today]):
+            return
+        self._ledger.flush_files()
+        reached = self._ledger.details.reached
+        fed = {model.place(cell)[0] for cell in reached if cell.startswith(Kind.THROUGH)}
+        judge = Judge(lasting, self._writers, Scopes(deciding.record()).position, fed)
+        found = list(judge.leftovers(affected))
+        if not found:
+            return
+        decision = deciding.decide(Leftovers(found, lasting.shuffled, self._order))
+        deciding.enter(decision, EXPOSED)
+        self.exposed.update(decision.due)
+        if decision.everything:
+            records = self._ledger.records()
+            self.exposed.update((path, test.name) for path, file in records for test in file.tests)
+
+    def lacking_company(self, failed: set[Address]) -> set[Address]:
+        """The tests of this wave that need an earlier test which did not run."""
+        from pinfold.gate.select.company import Company
+
+        lasting = self._ledger.lasting
+        if not (self._plan.leaves_out and self._fresh and lasting.writers):
+            return set()
+        company = Company(self._plan.deciding.record(), lasting)
+        return company.missed_by(set(self._order), self._fresh, failed, self._writers)

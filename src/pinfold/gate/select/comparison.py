@@ -1,0 +1,295 @@
+"""Which cells differ between two snapshots, and what must be assumed of the rest.
+
+Equal digests settle most of it. Three things cannot be compared, and are taken to have changed
+when the statement behind them has changed or has read something that did:
+
+- a value that the walk cannot see into;
+- a library, if the statement calls it in a way that is not known to be pure;
+- everything in a module that is imported only while a test runs.
+
+The other way round, a value may differ between any two imports, as a random key does. A difference
+counts only if some import that is disturbed could have got at the cell.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from pinfold.gate import model
+from pinfold.gate.model import Cell, Kind, Piece
+from pinfold.gate.purity import leaves_a_trace, package_of
+from pinfold.gate.select.evidence import Comparison, Decision
+from pinfold.gate.select.readers import Search, Steps
+from pinfold.gate.select.scopes import Bits
+from pinfold.gate.source.outline import Function, Outline, Statement
+from pinfold.gate.store.records import HOOKS, LISTINGS, Chain, Holdings
+
+
+@dataclass
+class _Doubtful:
+    """A statement whose effect no digest shows."""
+
+    path: str
+    statement: Statement
+    bit: Bits
+
+
+class Comparing:
+    """`run` leaves the readers of all that differs in `search`."""
+
+    def __init__(self, steps: Steps, evidence: Comparison, decision: Decision) -> None:
+        self.steps = steps
+        self.scopes = scopes = steps.scopes
+        self.program = steps.program
+        self.evidence = evidence
+        self.decision = decision
+        self.disturbed = decision.disturbed
+        self.holding_changes: set[str] = set()  # the modules in which a value differs
+        self._imported = set(evidence.today.modules) & set(evidence.before.modules)
+        self._started: set[Cell] = set()
+        self._called: set[str] = set()  # imports whose calls may have gone otherwise
+        self._unexplained: set[Cell] = set()
+        self._unseen = {
+            cell for held in self.program.links.modules.values() for cell in held.unseen
+        }
+        self._traces: dict[str, set[Cell]] = {}
+        self._doubtful = list(self._find_doubtful())
+        steps.test_prefixes = tuple(evidence.today.test_prefixes)
+        wanted = scopes.all & ~scopes.tests
+        for path in evidence.files:
+            wanted |= scopes.of_file(path)
+        self.search = Search(steps, wanted)
+
+    def run(self) -> None:
+        self._start_from_source()
+        self._unexplained = self._differing()
+        while True:
+            progress = len(self._started), len(self.disturbed)
+            self._follow(self.search.run())
+            self._explain()
+            if progress == (len(self._started), len(self.disturbed)):
+                return
+
+    def _start(self, cell: Cell, reason: Chain) -> None:
+        if cell not in self._started:
+            self._started.add(cell)
+            only_tests = cell.startswith(Kind.LIBRARY)  # no import can be told by it
+            self.search.start(cell, reason, self.scopes.tests if only_tests else -1)
+
+    def _start_from_source(self) -> None:
+        evidence = self.evidence
+        for path, reason in evidence.disturbed.items():
+            if path != LISTINGS:
+                self._disturb(path, reason)
+                self._calls_differ(path, reason)
+        for path, old in evidence.edited.items():
+            new = self.program.record.outline(path)
+            if old.functions.get(model.TOP_LEVEL) != new.functions.get(model.TOP_LEVEL):
+                self._disturb(path, [f"{path}: its top level"])
+            known = {statement.digest for statement in old.statements}
+            kept = {statement.digest for statement in new.statements}
+            for statement in (*old.statements, *new.statements):
+                if statement.digest not in known or statement.digest not in kept:
+                    self._acts_otherwise(path, statement, [_describe(path, statement)])
+        before, today = set(evidence.before.modules), set(evidence.today.modules)
+        for path in sorted((today - before) | (before - today if evidence.is_whole else set())):
+            reason = [f"{path} is {'now' if path in today else 'no longer'} imported"]
+            self.disturbed.setdefault(path, reason)
+            for statement in self.program.record.outline(path).statements:
+                self._acts_otherwise(path, statement, reason, only_libraries=True)
+
+    def _disturb(self, path: str, reason: Chain) -> None:
+        self.disturbed.setdefault(path, reason)
+        if path == HOOKS or path in self._imported or Kind.MODULE.of(path) in self._started:
+            return
+        # There are no two values to compare, so all that the module has counts as changed.
+        outlines = self.program.record.outline(path), self.evidence.edited.get(path, Outline())
+        cells = [kind.of(path) for kind in (Kind.MODULE, Kind.ALL_OF, Kind.NAMESPACE)]
+        for statement in (statement for outline in outlines for statement in outline.statements):
+            cells += [Kind.GLOBAL.of(path, name) for name in statement.binds if "." not in name]
+            cells += [Kind.CLASS.of(path, statement.within)] if statement.within else []
+        for cell in cells:
+            self._start(cell, reason)
+
+    def _follow(self, found: Bits) -> None:
+        """Imports and statements that have read something changed may have done something else."""
+        scopes = self.scopes
+        others = found & ~scopes.tests
+        for bits, reason in list(self.search.reasons(others)) if others else ():
+            if bits & scopes.hooks:
+                self._disturb(HOOKS, reason)
+                self._calls_differ(HOOKS, reason)
+            for path, number in scopes.imports.items():
+                if bits >> number & 1:
+                    self._disturb(path, reason)
+                if bits >> scopes.calls[path] & 1:
+                    self._calls_differ(path, reason)
+            for doubtful in self._doubtful if bits & scopes.statements else ():
+                if bits & doubtful.bit:
+                    where = _describe(doubtful.path, doubtful.statement)
+                    self._acts_otherwise(doubtful.path, doubtful.statement, [*reason, where])
+
+    def _calls_differ(self, path: str, reason: Chain) -> None:
+        """Any statement may have made the call, and any may have got its result."""
+        if path not in self._called:
+            self._called.add(path)
+            for cell in self._traces_of_functions(path):
+                self._start(cell, reason)
+            for doubtful in self._doubtful:
+                if doubtful.path == path and (
+                    doubtful.statement.calls or doubtful.statement.within
+                ):
+                    self._acts_otherwise(path, doubtful.statement, reason)
+
+    def _acts_otherwise(
+        self, path: str, statement: Statement, reason: Chain, *, only_libraries: bool = False
+    ) -> None:
+        traces = self._traces_of(path, statement)
+        if self._calls_the_project(path, statement):
+            traces |= self._traces_of_functions(path)
+        for cell in sorted(traces):
+            if cell.startswith(Kind.LIBRARY):
+                self._start(cell, [*reason, model.describe(cell)])
+            elif not only_libraries:
+                for alias in self.program.aliases(cell) & self._unseen:
+                    self._start(alias, [*reason, model.describe(cell)])
+
+    def _find_doubtful(self) -> Iterator[_Doubtful]:
+        for path in self.program.details.modules:
+            through_calls = bool(self._traces_of_functions(path))
+            for statement in self.program.record.outline(path).statements:
+                is_caller = through_calls and self._calls_the_project(path, statement)
+                if is_caller or self._traces_of(path, statement):
+                    reads = [Kind.GLOBAL.of(path, name) for name in statement.loads]
+                    for taken in statement.imports:
+                        reads += self.program.taken_by(path, taken)
+                    bit = self.scopes.add(reads)
+                    self.scopes.statements |= bit
+                    yield _Doubtful(path, statement, bit)
+
+    def _holdings(self, path: str) -> list[Holdings]:
+        found = self.program.links.modules.get(path), self.evidence.held_before.get(path)
+        return [holdings for holdings in found if holdings]
+
+    def _traces_of(self, path: str, statement: Statement) -> set[Cell]:
+        """The libraries that it may set up, and the unseen values that it may make or alter."""
+        traces = self._traces_of_calls(path, statement.calls)
+        for holdings in self._holdings(path):
+            makers = filter(leaves_a_trace, holdings.makers.get(statement.within, ()))
+            traces.update(Kind.LIBRARY.of(package_of(maker)) for maker in makers)
+            if holdings.unseen:
+                kind = Kind.MEMBER if statement.within else Kind.GLOBAL
+                bound = (kind.of(path, name) for name in statement.binds)
+                traces.update(self._unseen.intersection(bound))
+                of_class = Kind.MEMBER.of(path, f"{statement.within}.__")
+                traces.update(cell for cell in holdings.unseen if cell.startswith(of_class))
+        return traces
+
+    def _traces_of_calls(self, path: str, calls: Iterable[str]) -> set[Cell]:
+        traces = set()
+        for call in calls:
+            home, first, name = self._resolve(path, call)
+            if name and leaves_a_trace(name):
+                traces.add(Kind.LIBRARY.of(package_of(name)))
+            if (cell := Kind.GLOBAL.of(home, first)) in self._unseen and first != call:
+                traces.add(cell)
+        return traces
+
+    def _traces_of_functions(self, path: str) -> set[Cell]:
+        """Of all that an import, or the hooks, ran."""
+        if path not in self._traces:
+            details = self.program.details
+            module = details.modules.get(path)
+            footprint = details.hooks if path == HOOKS else module.footprint if module else []
+            self._traces[path] = set()
+            for cell in footprint:
+                if cell.startswith(Kind.RAN) and not cell.endswith(model.TOP_LEVEL):
+                    self._traces[path] |= self._traces_of_function(cell)
+        return self._traces[path]
+
+    def _traces_of_function(self, cell: Cell) -> set[Cell]:
+        if cell not in self._traces:
+            home, name = model.place(cell)
+            outlines = self.program.record.outline(home), self.evidence.edited.get(home, Outline())
+            versions: list[Function] = [
+                one.functions[name] for one in outlines if name in one.functions
+            ]
+            calls = [call for function in versions for call in function.calls]
+            self._traces[cell] = self._traces_of_calls(home, calls)
+        return self._traces[cell]
+
+    def _resolve(self, path: str, call: str) -> tuple[str, str, str]:
+        """The module and the global at which a call starts, and its name if it is a library's."""
+        if call.startswith("@"):
+            package = call[1:].partition(".")[0].removesuffix("=")
+            return path, "", "" if not package or package in self.program.paths else call[1:]
+        first, *rest = call.removesuffix("=").split(".")
+        assigns = "=" if call.endswith("=") else ""
+        for holdings in self._holdings(path):
+            if library := holdings.libraries.get(first):
+                return path, first, ".".join([library, *rest]) + assigns
+            held = holdings.holds.get(Kind.GLOBAL.of(path, first), [])
+            if rest and len(held) == 1 and held[0].startswith(Kind.NAMESPACE):
+                return self._resolve(model.subject(held[0]), ".".join(rest) + assigns)
+        return path, first, ""
+
+    def _calls_the_project(self, path: str, statement: Statement) -> bool:
+        is_class = bool(statement.within) and statement.within in statement.binds
+        return is_class or any(not self._resolve(path, call)[2] for call in statement.calls)
+
+    def _differing(self) -> set[Cell]:
+        before, today = self.evidence.before.values, self.evidence.today.values
+        cells = {cell for cell, _ in before.items() ^ today.items()}
+        self.steps.added = cells - before.keys()
+        return {
+            cell
+            for cell in cells
+            if cell.startswith(Kind.PROCESS) or model.place(cell)[0] in self._imported
+        }
+
+    def _explain(self) -> None:
+        """Start from each difference that a disturbed import can have made."""
+        at_home = {cell for cell in self._unexplained if self._is_plainly_real(cell)}
+        for cell in sorted(at_home or filter(self._is_within_reach, self._unexplained)):
+            self._unexplained.discard(cell)
+            if cell == Piece.HOOKS.of():
+                self._disturb(HOOKS, [model.describe(cell)])
+            else:
+                self.holding_changes.add(model.place(cell)[0])
+                self._start(cell, [model.describe(cell)])
+
+    def _is_plainly_real(self, cell: Cell) -> bool:
+        if cell == Piece.OPTIONS.of():
+            return HOOKS in self.disturbed
+        if cell.startswith(Kind.PROCESS) or cell.endswith(".__subclasses__"):
+            return True
+        comes_or_goes = cell in self.steps.added or cell not in self.evidence.today.values
+        return comes_or_goes or model.place(cell)[0] in self.disturbed
+
+    def _is_within_reach(self, cell: Cell) -> bool:
+        if cell.startswith(Kind.PROCESS):
+            return False
+        if self._order_may_matter(model.place(cell)[0]):
+            return True
+        aliases = self.program.aliases(cell)
+        if not self._started.isdisjoint(aliases):
+            return True
+        disturbed = self.scopes.hooks if HOOKS in self.disturbed else 0
+        for path in self.disturbed.keys() & self.scopes.imports.keys():
+            disturbed |= 1 << self.scopes.imports[path]
+        return bool(self.steps.unguarded().readers(aliases, disturbed))
+
+    def _order_may_matter(self, path: str) -> bool:
+        """An import can be disturbed merely by running at another moment."""
+        before, today = self.evidence.before, self.evidence.today
+        orders = (
+            [one for one in side.modules if one in self._imported] for side in (before, today)
+        )
+        footprint = self.program.details.modules[path].footprint
+        variables = (model.subject(cell) for cell in footprint if cell.startswith(Kind.VARIABLE))
+        is_set_up = any(Piece.VARIABLE.of(name) in today.values for name in variables)
+        return is_set_up or next(orders) != next(orders)
+
+
+def _describe(path: str, statement: Statement) -> str:
+    named = [*statement.binds, *(call.strip("@=") for call in statement.calls)]
+    return f"{path}: {named[0] if named else 'its top level'}"

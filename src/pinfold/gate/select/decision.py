@@ -1,0 +1,107 @@
+"""The one function that decides what runs."""
+
+from pinfold.gate import model
+from pinfold.gate.model import Cell, Kind
+from pinfold.gate.select.evidence import (
+    Comparison,
+    Decision,
+    Edits,
+    Evidence,
+    Leftovers,
+    Record,
+)
+from pinfold.gate.select.readers import Search, Steps
+from pinfold.gate.select.scopes import Scopes
+from pinfold.gate.store.records import HOOKS
+
+_WORTH_KEEPING = (Kind.RAN, Kind.THROUGH, Kind.FIXTURE, *model.INPUTS)
+
+
+def decide(record: Record, evidence: Evidence) -> Decision:
+    """Raises TookTooLong, after which every test is due."""
+    scopes = Scopes(record)
+    steps = Steps(record, scopes)
+    decision = Decision()
+    match evidence:
+        case Edits():
+            search = _after_edits(steps, evidence, decision)
+        case Comparison():
+            search = _after_comparison(steps, evidence, decision)
+        case Leftovers():
+            search = _after_tests(steps, evidence, decision)
+    for bits, reason in search.reasons():
+        if bits & scopes.everything:
+            decision.everything = reason
+        decision.due.update(dict.fromkeys(scopes.tests_in(bits), reason))
+    for path, number in scopes.collectors.items():
+        if search.found >> number & 1:
+            decision.stale.add(path)
+    decision.reached = _reached(steps, search)
+    return decision
+
+
+def _after_edits(steps: Steps, evidence: Edits, decision: Decision) -> Search:
+    scopes = steps.scopes
+    search = Search(steps, scopes.all)
+    for cell, reason in evidence.cells.items():
+        search.start(cell, [reason], scopes.tests if cell.startswith(Kind.LIBRARY) else scopes.all)
+    search.run()
+    for bits, chain in search.reasons(~scopes.tests):
+        if bits & scopes.hooks:
+            decision.disturbed[HOOKS] = chain
+        for path, number in scopes.calls.items():
+            if bits >> number & 1:
+                decision.disturbed[path] = chain
+    return search
+
+
+def _after_comparison(steps: Steps, evidence: Comparison, decision: Decision) -> Search:
+    from pinfold.gate.select.comparison import Comparing
+
+    comparing = Comparing(steps, evidence, decision)
+    comparing.run()
+    # A test's marks, parameters and fixtures are compared once pytest has collected it again.
+    altered = comparing.holding_changes
+    for paths, found in (
+        (altered | decision.disturbed.keys(), decision.stale),
+        (altered, decision.refixtured),
+    ):
+        sources = {Kind.COLLECTED.of(path) for path in paths}
+        for path, file in steps.record.files.items():
+            if not sources.isdisjoint(file.cells):
+                found.add(path)
+    if HOOKS in decision.disturbed:
+        decision.stale.update(evidence.files)
+    return comparing.search
+
+
+def _after_tests(steps: Steps, evidence: Leftovers, decision: Decision) -> Search:
+    scopes = steps.scopes
+    search = Search(steps, scopes.tests)
+    for leftover in evidence.found:
+        writer = leftover.writer.rpartition("::")[2]
+        reason = [f"{model.describe(leftover.cell)}, which {writer} leaves otherwise"]
+        turn = evidence.ran.get(leftover.position, -1)
+        met_it = scopes.of_tests(test for test, later in evidence.ran.items() if later >= turn)
+        if leftover.readers is not None:
+            readers = scopes.tests_in(scopes.of_tests(leftover.readers) & ~met_it)
+            decision.due.update(dict.fromkeys(readers, reason))
+            continue
+        position = scopes.position(leftover.position)
+        if evidence.shuffled:
+            later = scopes.tests & ~scopes.of_tests([leftover.position])
+        else:
+            later = scopes.after(position)
+        for cell in steps.program.aliases(leftover.cell):
+            search.start(cell, reason, later & ~met_it)
+    search.run()
+    return search
+
+
+def _reached(steps: Steps, search: Search) -> set[Cell]:
+    reached = {cell for cell in search.passed if cell.startswith(_WORTH_KEEPING)}
+    for cell in search.passed:
+        if cell.startswith(Kind.BEHIND):
+            callers = steps.record.details.callers.get(Kind.RAN.of(model.subject(cell)), ())
+            reached.update(caller for caller in callers if caller.startswith(Kind.THROUGH))
+    return reached

@@ -1,0 +1,330 @@
+"""Who can have read a cell?
+
+A footprint holds what was seen: functions that ran, files that were opened. From those a scope can
+get to more. A function loads its globals, a global holds a class, a class has members. `Search`
+walks such steps backwards, from a changed cell to the footprints, carrying the set of scopes for
+which each step so far is open. A step may be open only to some: a member of a class is read by
+those who hold the class *and* may ask for that name.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from copy import copy
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from operator import or_
+
+from pinfold.gate import model
+from pinfold.gate.model import TOP_LEVEL, Cell, Kind, Piece
+from pinfold.gate.select.evidence import Record, TookTooLong
+from pinfold.gate.select.program import Program
+from pinfold.gate.select.scopes import Bits, Scopes
+from pinfold.gate.store.records import Chain
+
+ANY: Bits = -1
+EVERYTHING: Cell = Kind.PROCESS.of("everything")  # what every scope reads
+Step = tuple[Cell, Bits]  # where a scope may have come from, and the scopes for which it is open
+
+# Python's own ways to look at more than a value. These widen: without them nobody would read it.
+_OWN_MODULE = ("module", "getmodule", "__globals__", "f_globals")
+_ASKED_BY_C = frozenset(("keys", "read", "readline", "write", "flush", "fileno", "close", "send"))
+_ONLY_BY_NAME = ("__doc__", "__subclasses__")
+_READ_BY_C = ("TZ", "LANG", "LC_ALL")
+_SILENT = (Kind.FUNCTION, Kind.NAMESPACE, Kind.FOUND, Kind.ALL_OF, Kind.BEHIND, EVERYTHING)
+
+
+class Steps:
+    """The steps that lead to each kind of cell."""
+
+    def __init__(self, record: Record, scopes: Scopes) -> None:
+        self.record = record
+        self.scopes = scopes
+        self.program = Program(record)
+        self.added: set[Cell] = set()  # cells that are new, which only a look can have missed
+        self.test_prefixes: tuple[str, ...] = ()
+        self._is_guarded = True
+        self._spelling: dict[str, Bits] = {}
+        self._served: dict[Cell, Bits] = {}
+        self._users: dict[str, Bits] = {}
+
+    def to(self, cell: Cell, *, has_changed: bool) -> Iterable[Step]:
+        kind = model.kind(cell)
+        if kind is Kind.MEMBER:
+            return self._member(cell, has_changed)
+        return _STEPS.get(kind, Steps._input)(self, cell)
+
+    def unguarded(self) -> "Steps":
+        """As if every scope asked for every name."""
+        steps = copy(self)
+        steps._is_guarded = False
+        return steps
+
+    def _using(self, cells: Iterable[Cell]) -> Bits:
+        return reduce(or_, map(self.scopes.using, cells), 0)
+
+    def spelling(self, *names: str) -> Bits:
+        """The scopes that ran code which has one of the names in it."""
+        if not self._is_guarded:
+            return ANY
+        for name in names:
+            if name not in self._spelling:
+                word = model.word(name)
+                cells = [model.asking_for(name), *self.program.spellers.get(word, ())]
+                for path in self.program.quoters.get(word, ()):
+                    cells += self.program.functions_of(path)
+                self._spelling[name] = self._using(cells) | self.scopes.statements
+        return reduce(or_, (self._spelling[name] for name in names))
+
+    @cached_property
+    def _computing(self) -> Bits:
+        """The scopes that ran code which may ask for any name."""
+        functions = self.program.functions
+        cells = [ran for _, ran, function in functions if function.computes_names]
+        return self._using([*cells, model.asking_for("dir")])
+
+    def _asking(self, name: str) -> Bits:
+        if name in _ONLY_BY_NAME:
+            return self.spelling(name)
+        if name.startswith("__") and name.endswith("__") and name != "__annotations__":
+            return ANY
+        return self.spelling(name) | self._computing
+
+    def _asked_by_libraries(self, name: str) -> Bits:
+        """A library knows a name from its own code, from a string or from a template."""
+        program = self.program
+        if name in _ASKED_BY_C or name in program.links.asked:
+            return ANY
+        if model.word(name) in program.quoters:
+            return ANY
+        bits = 0
+        for package, names in program.vocabulary.items():
+            if name in names:
+                if package not in self._users:
+                    self._users[package] = self.readers([Kind.LIBRARY.of(package)])
+                bits |= self._users[package]
+        return bits | self.readers(self.record.data_naming(name))
+
+    def readers(self, cells: Iterable[Cell], among: Bits | None = None) -> Bits:
+        search = Search(self, self.scopes.tests if among is None else among)
+        for cell in cells:
+            search.start(cell, [], has_changed=False)
+        return search.run()
+
+    def _held(self, cell: Cell) -> Iterator[Step]:
+        return ((holder, ANY) for holder in self.program.holders.get(cell, ()))
+
+    def _imported(self, cell: Cell) -> Iterator[Step]:
+        return ((function, ANY) for function in self.program.importers.get(cell, ()))
+
+    def _global(self, cell: Cell) -> Iterator[Step]:
+        path, name = model.place(cell)
+        for loader in self.program.loaders(path, name):
+            yield loader, ANY
+        yield from self._imported(cell)
+        yield Kind.ALL_OF.of(path), ANY
+        if cell not in self.added:
+            yield Kind.FOUND.of(path), ANY
+            yield model.asking_for(name), ANY
+        is_test = path in self.record.files and name.startswith(self.test_prefixes)
+        yield Kind.NAMESPACE.of(path), self.spelling(name) if is_test else self._asking(name)
+
+    def _namespace(self, cell: Cell) -> Iterator[Step]:
+        path = model.subject(cell)
+        yield from self._held(cell)
+        yield from self._imported(cell)
+        yield Kind.FOUND.of(path), ANY
+        yield EVERYTHING, self.spelling("modules") & self.scopes.tests
+        if looking := self.spelling(*_OWN_MODULE) & self.scopes.tests:
+            for function in self.program.functions_of(path):
+                yield function, looking
+
+    def _all_of(self, cell: Cell) -> Iterator[Step]:
+        yield from self._imported(cell)
+        for package in self.program.details.kept.get(model.subject(cell), ()):
+            yield Kind.LIBRARY.of(package), self.scopes.tests
+
+    def _member(self, cell: Cell, has_changed: bool) -> Iterator[Step]:
+        path, name = model.place(cell)
+        qualname, _, name = name.rpartition(".")
+        owner = Kind.CLASS.of(path, qualname)
+        has_tests = path in self.record.files
+        if name in _ONLY_BY_NAME or (has_tests and name.startswith(self.test_prefixes)):
+            yield owner, self.spelling(name)
+        elif owner in self.program.open_classes:
+            yield owner, ANY
+        elif has_changed:
+            yield owner, self._asking(name) | self._asked_by_libraries(name)
+        else:
+            yield owner, self._asking(name)
+
+    def _class(self, cell: Cell) -> Iterator[Step]:
+        path, qualname = model.place(cell)
+        yield from self._held(cell)
+        for method in self.program.functions_of(path, f"{qualname}."):
+            yield method, ANY
+
+    def _part_of_function(self, cell: Cell) -> Iterator[Step]:
+        name = model.subject(cell)
+        kind = model.kind(cell)
+        if kind is Kind.DOC:
+            looking = self.spelling("__doc__")
+        elif kind is Kind.LINES:
+            looking = self.scopes.using(model.asking_for("lineno")) & self.scopes.tests
+        else:
+            looking = self.spelling("__annotations__", "__defaults__", "__kwdefaults__")
+        yield Kind.RAN.of(name), ANY if kind is Kind.DEFAULTS else looking
+        yield Kind.FUNCTION.of(name), looking
+
+    def _code(self, cell: Cell) -> Iterator[Step]:
+        name = model.subject(cell)
+        tests = self.scopes.tests
+        yield Kind.BEHIND.of(name), tests
+        callers = self.program.details.callers.get(cell, ())
+        if callers and not self.scopes.using(cell):
+            # The test that ran it has gone. Others may still be served with its result.
+            yield Kind.FUNCTION.of(name), tests
+            yield from ((caller, tests) for caller in callers if caller.startswith(Kind.RAN))
+
+    def _behind(self, cell: Cell) -> Iterator[Step]:
+        name = model.subject(cell)
+        ran = Kind.RAN.of(name)
+        served = ANY if ran in self.program.unseen else 0
+        for caller in self.program.details.callers.get(ran, ()):
+            if caller.startswith(Kind.RAN):
+                yield Kind.BEHIND.of(model.subject(caller)), ANY
+            else:
+                served |= self._served_by(caller)
+        yield Kind.FUNCTION.of(name), served
+
+    def _served_by(self, library_code: Cell) -> Bits:
+        """It calls the project for some tests. Where it did not, it may have had the answer."""
+        if library_code not in self._served:
+            called = self._using(self.program.callees[library_code])
+            self._served[library_code] = self.scopes.using(library_code) & ~called
+        return self._served[library_code]
+
+    def _input(self, cell: Cell) -> Iterator[Step]:
+        tests = self.scopes.tests
+        yield from self._held(cell) if cell.endswith((".so", ".pyd")) else ()
+        for caller in self.program.details.callers.get(cell, ()):
+            if not caller.startswith(Kind.RAN):
+                yield caller, tests
+            elif self.scopes.using(cell):
+                yield Kind.BEHIND.of(model.subject(caller)), tests
+            else:
+                yield caller, tests
+
+    def _library(self, cell: Cell) -> Iterator[Step]:
+        package = model.subject(cell)
+        if package in ("sys", "builtins"):
+            yield EVERYTHING, ANY
+        yield from self._held(cell)
+        yield Kind.IMPORT.of(package), ANY
+        for user in self.program.details.used_by.get(package, ()):
+            yield Kind.LIBRARY.of(user), ANY
+
+    def _process(self, cell: Cell) -> Iterator[Step]:
+        piece, name = model.place(cell)
+        tests = self.scopes.tests
+        if piece == Piece.VARIABLE and name not in _READ_BY_C:
+            yield Kind.VARIABLE.of(name), ANY
+            yield model.ENVIRON, ANY
+        elif piece == Piece.SETTING:
+            yield Kind.LIBRARY.of(name), tests
+        elif piece == Piece.STUB:
+            yield Kind.IMPORT.of(name), tests
+            yield Kind.LIBRARY.of(name), tests
+            for path in self.program.paths.get(name, ()):
+                yield Kind.MODULE.of(path), tests
+        elif piece == Piece.IMPORT_PATH:
+            for path in self.program.details.modules:
+                yield Kind.RAN.of(path, TOP_LEVEL), tests
+        elif cell != EVERYTHING:
+            yield EVERYTHING, tests | self.scopes.everything
+
+
+_STEPS: dict[Kind, Callable[[Steps, Cell], Iterable[Step]]] = {
+    Kind.GLOBAL: Steps._global,
+    Kind.NAMESPACE: Steps._namespace,
+    Kind.ALL_OF: Steps._all_of,
+    Kind.CLASS: Steps._class,
+    Kind.FUNCTION: Steps._held,
+    Kind.RAN: Steps._code,
+    Kind.BEHIND: Steps._behind,
+    Kind.LIBRARY: Steps._library,
+    Kind.PROCESS: Steps._process,
+    **dict.fromkeys((Kind.DOC, Kind.LINES), Steps._part_of_function),
+    **dict.fromkeys((Kind.DEFAULTS, Kind.SIGNATURE), Steps._part_of_function),
+}
+
+
+@dataclass(slots=True)
+class _Visit:
+    cell: Cell
+    bits: Bits = 0
+    came_from: list[tuple[Bits, "_Visit"]] = field(default_factory=list)
+    reason: Chain | None = None  # where a search starts
+    has_changed: bool = False
+
+
+class Search:
+    """Breadth first, so that each reason is a shortest one. No scope passes a cell twice."""
+
+    def __init__(self, steps: Steps, wanted: Bits) -> None:
+        self._steps = steps
+        self._wanted = wanted
+        self._next: list[_Visit] = []
+        self._finds: list[tuple[Bits, _Visit]] = []
+        self.passed: dict[Cell, Bits] = {}
+        self.found: Bits = 0
+
+    def start(
+        self, cell: Cell, reason: Chain, among: Bits = ANY, *, has_changed: bool = True
+    ) -> None:
+        self.passed[cell] = self.passed.get(cell, 0) | among
+        self._next.append(_Visit(cell, among, reason=reason, has_changed=has_changed))
+
+    def run(self) -> Bits:
+        """Returns the scopes that have been found since the last call."""
+        before = self.found
+        while self._next:
+            visits, following = self._next, dict[Cell, _Visit]()
+            for visit in visits:
+                self._arrive(visit)
+            for visit in visits:
+                if self._steps.record.is_late():
+                    raise TookTooLong
+                self._leave(visit, following)
+            self._next = list(following.values())
+        return self.found & ~before
+
+    def _arrive(self, visit: _Visit) -> None:
+        using = ANY if visit.cell == EVERYTHING else self._steps.scopes.using(visit.cell)
+        if found := using & visit.bits & self._wanted & ~self.found:
+            self.found |= found
+            self._finds.append((found, visit))
+
+    def _leave(self, visit: _Visit, following: dict[Cell, _Visit]) -> None:
+        bits = visit.bits & self._wanted & ~self.found
+        if not bits:
+            return
+        for cell, is_open in self._steps.to(visit.cell, has_changed=visit.has_changed):
+            passed = self.passed.get(cell, 0)
+            if fresh := bits & is_open & ~passed:
+                self.passed[cell] = passed | fresh
+                step = following.get(cell) or following.setdefault(cell, _Visit(cell))
+                step.bits |= fresh
+                step.came_from.append((fresh, visit))
+
+    def reasons(self, among: Bits = ANY) -> Iterator[tuple[Bits, Chain]]:
+        """The scopes that were found, in groups with one reason each."""
+        stack = [(bits & among, visit, list[str]()) for bits, visit in self._finds]
+        while stack:
+            bits, visit, tail = stack.pop()
+            if not bits:
+                continue
+            if visit.reason is not None:
+                yield bits, list(dict.fromkeys([*visit.reason, *tail]))
+                continue
+            if not visit.cell.startswith(_SILENT):
+                tail = [model.describe(visit.cell), *tail]
+            stack += [(bits & came, earlier, tail) for came, earlier in visit.came_from]
