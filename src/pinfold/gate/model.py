@@ -96,6 +96,8 @@ LATE_FIXTURE = Kind.LATE_FIXTURE.of()
 
 TOP_LEVEL = "<module>"
 LAMBDA = "<lambda>"
+# As names that code may ask for: the line of any frame, of a function, or of a call that logs.
+FRAME_LINES, FIRST_LINES, LOGGED_LINES = "f_lineno", "co_firstlineno", "caplog.text"
 REWRITTEN = "assert:"  # before a library's name: pytest rewrites the assertions of this module
 
 # In pytest's order of precedence.

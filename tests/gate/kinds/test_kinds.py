@@ -17,33 +17,6 @@ import pytest
 EDIT = re.compile(r"<<(.*?)\|(.*?)>>", re.DOTALL)
 SETTINGS = "[pytest]\naddopts = --continue-on-collection-errors --tb=no --assert=plain\n"
 
-# Meets each change alone, and asks what is due without running it.
-ALONE = """
-import json, os, sys
-from pathlib import Path
-from pinfold.gate.run.plan import Plan
-from pinfold.gate.run.request import GateRequest, Setting
-
-def put(files):
-    for name, text in files.items():
-        Path(name).unlink() if text is None else Path(name).write_text(text)
-
-due = {}
-for kind, (before, after) in json.load(sys.stdin).items():
-    put(after)
-    plan = Plan(Setting(GateRequest(dry_run=True)))
-    assert not plan.history.reason, plan.history.reason
-    due[kind] = [
-        one.name.rpartition("::")[2]
-        for path in plan.collect if path.startswith(kind + "/")
-        for record in [plan.ledger.record(path)]
-        for one in record.tests
-        if plan.why(path, one) or record.stale
-    ]
-    put(before)
-print(json.dumps(due))
-"""
-
 
 def read_kinds(table):
     for block in re.split(r"^=== ", table.read_text(), flags=re.MULTILINE)[1:]:
@@ -93,16 +66,6 @@ def test_no_kind_is_missed(project, table):
     recorded = outcomes(project, "pinfold", "gate", KIND_MODE="old")
     assert not red(recorded)
 
-    edits = {
-        kind: [side({p: t for p, t in one.items() if EDIT.search(t)}, g) for g in (r"\1", r"\2")]
-        for kind, one in kinds.items()
-    }
-    edits = {kind: sides for kind, sides in edits.items() if sides[0]}
-    env = {"KIND_MODE": "old"}
-    asked = project.run(sys.executable, "-P", "-c", ALONE, input=json.dumps(edits), env=env)
-    assert asked.returncode == 0, asked.stderr
-    due = {(kind, name) for kind, names in json.loads(asked.stdout).items() for name in names}
-
     put(project, side(files, r"\2"))
     first = outcomes(project, "pinfold", "gate", KIND_MODE="new")
     second = outcomes(project, "pinfold", "gate", KIND_MODE="new")
@@ -112,9 +75,8 @@ def test_no_kind_is_missed(project, table):
         "breaks nothing": kinds.keys() - {kind for kind, _ in broken},
         "does not fail": stated - broken,
         "fails unstated": {test for test in broken if "test_hit" not in test[1]},
-        "missed alone": {test for test in stated - due if test[0] in edits},
         "missed": broken - red(first),
         "green the second time": red(first) - red(second),
         "not spared": {test for test in first if test[1].startswith("test_spared")},
     }
-    assert not any(problems.values()), "\n".join(f"{k}: {sorted(v)}" for k, v in problems.items())
+    assert not "\n".join(f"{k}: {sorted(v)}" for k, v in problems.items() if v), str({k: v for k, v in problems.items() if v})

@@ -8,9 +8,9 @@ from types import FrameType
 
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind
-from pinfold.gate.observe.origins import GENERATED, LIBRARY, PROJECT, RUNNER, Origin
+from pinfold.gate.observe.origins import GENERATED, LIBRARY, PROJECT, RUNNER, STANDARD, Origin
 from pinfold.gate.observe.tracer import Note, Scope, Tracer
-from pinfold.gate.purity import is_pure
+from pinfold.gate.purity import package_of
 from pinfold.gate.territory import absolute, is_litter, kind_of
 from pinfold.gate.volatile import is_volatile
 
@@ -140,10 +140,10 @@ class Access:
         functions may be served from its cache."""
         tracer = self.tracer
         while frame:
-            origin, package = tracer.origins.of(frame.f_code.co_filename)
+            origin = tracer.origins.of(frame.f_code.co_filename)[0]
             if origin in (PROJECT, RUNNER):
                 return
-            if origin is LIBRARY and not is_pure(package):
+            if tracer.origins.may_keep(frame.f_code):
                 tracer.note(Note.CALLER, cell, tracer.through(frame.f_code))
             frame = frame.f_back
 
@@ -169,7 +169,17 @@ class Access:
         origin, caller = tracer.origins.blame(frame)
         if origin != RUNNER:
             tracer.scope.unread = set(names)
-            tracer.use(caller, model.ENVIRON)
+            if copier := tracer.library_imports and self._importing(frame):
+                tracer.note(Note.CALLER, model.ENVIRON, Kind.LIBRARY.of(package_of(copier)))
+            else:
+                tracer.use(caller, model.ENVIRON)
+
+    def _importing(self, frame: FrameType | None) -> str:
+        """The library whose import is under way. Only its users can get at what it keeps."""
+        while frame and frame.f_code.co_name != model.TOP_LEVEL:
+            frame = frame.f_back
+        origin, package = self.tracer.origins.of(frame.f_code.co_filename if frame else "<>")
+        return package if origin in (LIBRARY, STANDARD) else ""
 
 
 def _is_machinery(frame: FrameType | None, caller: FrameType | None) -> bool:

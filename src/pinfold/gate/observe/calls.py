@@ -7,7 +7,7 @@ from operator import call
 from types import CodeType, FrameType
 from typing import Any
 
-from pinfold.gate.observe.origins import GENERATED, PROJECT, RUNNER, Origins, identity
+from pinfold.gate.observe.origins import GENERATED, LIBRARY, PROJECT, RUNNER, Origins, identity
 
 Listener = Callable[[CodeType], None]
 Edge = tuple[CodeType, CodeType]  # a callee, and the nearest project code that led to it
@@ -23,6 +23,7 @@ class Calls:
         self.origins, self.listener = origins, listener
         self.edges: list[Edge] = []  # each is added once; the reader empties the list
         self.detours: list[tuple[CodeType, list[CodeType]]] = []  # likewise; see `_detour`
+        self.in_a_test = False
         self.known: dict[int, CodeType] = {}  # all code that has run, by its identity
         self._known_edges: set[tuple[object, ...]] = set()
 
@@ -96,22 +97,26 @@ if sys.version_info >= (3, 12):
 
         def _scouted(self, code: CodeType, offset: int) -> object:
             self.known[identity(code)] = code
-            if self.origins.cells_of(code):
-                self._saw(code, _getframe(1).f_back)
-            return _DISABLE
+            if not self.origins.cells_of(code):
+                return _DISABLE
+            return self._saw(code, _getframe(1).f_back)
 
         def _entered(self, code: CodeType, offset: int) -> object:
-            self._saw(code, _getframe(1).f_back)
-            return _DISABLE
+            return self._saw(code, _getframe(1).f_back)
 
-        def _saw(self, code: CodeType, frame: FrameType | None) -> None:
+        def _saw(self, code: CodeType, frame: FrameType | None) -> object:
+            is_ours = self.origins.of(code.co_filename)[0] is PROJECT
+            if not is_ours and self.in_a_test and self.origins.runs_for_pytest(code, frame):
+                return None  # the test may yet run it too
             self._seen.append(code)
             if self.listener:
                 self.listener(code)
-                return
+            elif is_ours:
+                self._find_caller(code, frame)
+            return _DISABLE
+
+        def _find_caller(self, code: CodeType, frame: FrameType | None) -> None:
             origin_of = self.origins.of
-            if origin_of(code.co_filename)[0] is not PROJECT:
-                return
             path = []
             while frame:
                 caller = frame.f_code
@@ -221,7 +226,7 @@ class _Profiler(Calls):
                 profiler.disable()
                 own.enable(builtins=False)
             stats = _take_stats(profiler)
-            seen += [one.code for one in stats]
+            seen += self._for_the_tests(stats)
             self._link_all(stats, from_the_top=thread is not here)
         self.known.update(zip(map(identity, seen), seen, strict=True))
         return None if blind else seen
@@ -241,6 +246,28 @@ class _Profiler(Calls):
 
         spare.enable(builtins=False)
         return take
+
+    def _for_the_tests(self, stats: list[Any]) -> list[CodeType]:
+        """Without the code of others that only pytest has called, itself or through Python's."""
+        origin_of = self.origins.of
+        origins = [origin_of(entry.code.co_filename)[0] for entry in stats]
+        entries = {identity(entry.code): entry for entry in stats}
+        called = {identity(callee.code) for entry in stats for callee in entry.calls or ()}
+        queue = [
+            entry
+            for entry, origin in zip(stats, origins, strict=True)
+            if origin in (PROJECT, LIBRARY)
+            or entry.code.co_name == "<module>"
+            or (origin is not RUNNER and identity(entry.code) not in called)
+            or origin_of(entry.code.co_filename)[1] == "unittest"
+        ]
+        met = {identity(entry.code) for entry in queue}
+        for entry in queue:
+            if origin_of(entry.code.co_filename)[0] is not RUNNER:
+                fresh = {identity(callee.code) for callee in entry.calls or ()} - met
+                met |= fresh
+                queue += [entries[key] for key in fresh if key in entries]
+        return [entry.code for entry in queue]
 
     def _link_all(self, stats: list[Any], *, from_the_top: bool = False) -> None:
         """`from_the_top`: also of the calls that no project code led to."""

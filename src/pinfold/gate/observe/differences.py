@@ -93,7 +93,7 @@ class Differences:
         if key == READING:
             way, private = Way.STEP, ""
         elif parent.content is Content.MEMO and not is_attribute and came_or_went:
-            way = Way.MEMO
+            way = Way.SET if type(new) is Node and new.is_mutable else Way.MEMO
         elif parent.content is Content.SEQUENCE and old is ABSENT:
             way = Way.STEP
         elif type(old) in _NUMBERS and type(new) in _NUMBERS:

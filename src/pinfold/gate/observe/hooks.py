@@ -15,10 +15,9 @@ from types import ModuleType
 from typing import Any
 
 from pinfold.gate.observe.child import ChildTracer
-from pinfold.gate.observe.origins import FROZEN
+from pinfold.gate.observe.origins import FROZEN, identity
 from pinfold.gate.observe.watchers import AUDITED, Watchers
 
-_OFTEN = "_pytest.outcomes"  # pytest imports it anew for each attribute that it looks at
 _active: Watchers | None = None
 _installed = False
 
@@ -142,7 +141,7 @@ def _tap_imports() -> None:
         try:
             return real_import(name, globals, locals, fromlist, level)
         finally:
-            if name != _OFTEN or (_active and _active.loading.is_project(name)):
+            if _active and (name, identity(globals)) not in _active.irrelevant_imports:
                 _pass(Watchers.on_import, name, globals, fromlist, level)
 
     @_as_machinery

@@ -239,11 +239,13 @@ class Watching:
             if not watch.slots and self._values.get(watch.identity) is watch:
                 del self._values[watch.identity]
 
-    def add_fixture(self, cell: Cell, value: object) -> None:
+    def add_fixture(self, cell: Cell, value: object, *, is_ours: bool) -> None:
+        """A plugin's fixture does not make each test that has it a user of the plugin's library."""
         with self._walker.walking():
             seen = self._walker.look(value)
             if type(seen) is Node:
-                self.holds[cell] = seen.holds
+                own = (held for held in seen.holds if is_ours or not held.startswith(Kind.LIBRARY))
+                self.holds[cell] = frozenset(own)
                 if seen.is_mutable:
                     self._fixtures[cell] = slot = _Slot({"": value}, "", cell)
                     self._fill(slot, value, seen)
@@ -355,13 +357,16 @@ class Watching:
         if is_import or name in NOT_VALUES or name in ("__slotnames__", "__annotations__"):
             return
         if space.library:  # it sets its own names as it pleases
-            if naming and before is not ABSENT:
+            is_captured = space.prefix == "sys" and name.startswith(("std", "last_"))  # by pytest
+            if naming and before is not ABSENT and not is_captured:
                 place = f"{space.prefix}.{name}"
                 sides = [_table({place: self._name_only(side)}) for side in (before, value)]
                 self._report(bindings, Kind.LIBRARY.of(space.library), naming, *sides)
             return
         old = slot.watch.seen if slot and slot.watch else self._look(before)
         new = self._look(value)
+        if old is ABSENT and not naming and type(new) is Node and not (new.parts or new.holds):
+            old = new  # an empty table for a framework's own use, as unittest gives each class
         if slot:
             self._empty(slot)
         if type(new) is Node and new.is_mutable:
@@ -411,7 +416,8 @@ class Watching:
         for library, changes in found.items():
             self.left += [Left(suspect, cell, library, changes, is_blurred) for suspect in suspects]
         if type(new) is Node and new.holds and (type(old) is not Node or new.holds != old.holds):
-            self.holds[cell] = new.holds | self.holds.get(cell, frozenset())
+            gained = new.holds - old.holds if type(old) is Node else new.holds
+            self.holds[cell] = gained | self.holds.get(cell, frozenset())
         watch.was_written |= bool(found)
         return bool(found)
 

@@ -55,7 +55,7 @@ class Loading:
         if origin is not PROJECT:
             if self.libraries:
                 self.libraries.loading(module, origin)
-            if not tracer.library_imports and tracer.scope.running:
+            if not tracer.library_imports:
                 tracer.settle()
             tracer.library_imports += 1
             return Begun(module, "", None, 1)
@@ -87,7 +87,7 @@ class Loading:
                 tracer.scope.codes += scope.codes
             elif scope.running:
                 self.after_late_import(begun.path, scope)
-        elif tracer.library_imports == begun.counted == 1 and tracer.scope.running:
+        elif tracer.library_imports == begun.counted == 1:
             tracer.settle(libraries=False)
         tracer.library_imports = max(0, tracer.library_imports - begun.counted)
         if namespace(begun.module).get("__name__") == "threading":
@@ -147,7 +147,7 @@ class Loading:
                 tracer.scope.cells.add(Kind.ALL_OF.of(path))
             elif self._is_patching(frame, caller):
                 tracer.use(caller, Kind.NAMESPACE.of(path))
-            else:
+            elif origin is not RUNNER:
                 tracer.use(caller, Kind.FOUND.of(path))
 
     def _is_patching(self, frame: FrameType | None, caller: FrameType | None) -> bool:

@@ -3,10 +3,12 @@
 import os
 from _thread import get_ident
 from enum import Enum
+from opcode import opmap
 from types import CodeType, FrameType
 
 from pinfold.gate import model
 from pinfold.gate.model import LAMBDA, TOP_LEVEL, Cell, Kind
+from pinfold.gate.purity import is_pure
 from pinfold.gate.territory import Territory
 
 
@@ -40,6 +42,8 @@ _ERRANDS = tuple(f"_pytest/{one}.py" for one in ("_py/path", "legacypath", "pyte
 _OPTIMIZED = 1  # a flag that the code of modules and class bodies lacks
 # Library code that mentions one of these looks at more of an object than running it shows.
 REFLECTIVE = frozenset(("__doc__", "__annotations__", "__defaults__", "__subclasses__", "dir"))
+# pytest's functions that run what a test is made of: its decorators, a doctest, a condition.
+_CALLING_TESTS = ("pytest_pyfunc_call", "runtest", "evaluate_condition")
 _SHOWS_LINE_NUMBERS = "LogCaptureFixture.text"
 
 
@@ -126,11 +130,34 @@ class Origins:
             return tuple(map(model.asking_for, (*code.co_names, *spelled)))
         if origin is RUNNER:
             shows = code.co_qualname == _SHOWS_LINE_NUMBERS
-            return (model.asking_for("lineno"),) if shows else ()
+            return (model.asking_for(model.LOGGED_LINES),) if shows else ()
         if not code.co_flags & _OPTIMIZED:
             return ()
         texts = [text for text in code.co_consts if type(text) is str and text != "dir"]
-        return tuple(map(model.asking_for, REFLECTIVE.intersection((*code.co_names, *texts))))
+        names = set(REFLECTIVE.intersection((*code.co_names, *texts)))
+        if origin is STANDARD and "__doc__" in names and _assigns(code, "__doc__"):
+            names.remove("__doc__")  # whoever reads the copy is seen in turn
+        return tuple(map(model.asking_for, names))
+
+    def runs_for_pytest(self, code: CodeType, frame: FrameType | None) -> bool:
+        """Was this code, which is not the project's, called for pytest's or a plugin's own sake?"""
+        by_library = False
+        while frame:
+            origin, package = self.of(frame.f_code.co_filename)
+            if origin is PROJECT:
+                return False
+            if origin is RUNNER:
+                calls_a_test = package == "hypothesis" or frame.f_code.co_name in _CALLING_TESTS
+                may_keep = by_library and self.cells_of(code)[-1].startswith(Kind.THROUGH)
+                return not (may_keep or calls_a_test)
+            by_library |= origin is LIBRARY
+            frame = frame.f_back
+        return False
+
+    def may_keep(self, code: CodeType) -> bool:
+        """May this library code keep what a call gives it, where no walk of values will see it?"""
+        origin, package = self.of(code.co_filename)
+        return not is_pure(package) if origin is LIBRARY else package == "abc"
 
     def through(self, code: CodeType) -> Cell:
         """From now on, running this library code means the cell that is returned."""
@@ -159,6 +186,13 @@ class Origins:
                 return self.cells_of(frame.f_code)[:1]
             frame = frame.f_back
         return ()
+
+
+def _assigns(code: CodeType, attribute: str) -> bool:
+    if attribute not in code.co_names or (index := code.co_names.index(attribute)) > 255:
+        return False
+    instructions = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    return (opmap["STORE_ATTR"], index) in instructions
 
 
 def _unit_of(qualname: str) -> str:

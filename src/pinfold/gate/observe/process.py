@@ -11,7 +11,8 @@ from typing import Any
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Piece
 from pinfold.gate.observe.libraries import variables
-from pinfold.gate.observe.shapes import module_of
+from pinfold.gate.observe.shapes import module_of, name_of
+from pinfold.gate.observe.origins import identity
 from pinfold.gate.observe.values import Walker
 from pinfold.gate.volatile import is_volatile
 
@@ -29,6 +30,8 @@ class Process:
         self._walker = walker
         self._variables = first_variables
         self._builtins = first_builtins
+        self._identities: list[int] = []  # of the modules, when `_stubs` were looked for
+        self._stubs: Readings = {}
 
     def digests(self) -> dict[Cell, str]:
         """For a snapshot. What the import path has led to, the modules themselves show."""
@@ -41,9 +44,9 @@ class Process:
         """Each with its cost, in the unit of `lasting`."""
         return [
             (self.surroundings, 0),
-            (self.stubs, len(sys.modules)),
-            (self.logging, 1_000),
-            (self.settings, 100),
+            (self.stubs, 2 * len(sys.modules)),
+            (self.logging, 2_000),
+            (self.settings, 400),
         ]
 
     def surroundings(self) -> Readings:
@@ -64,18 +67,24 @@ class Process:
     def stubs(self) -> Readings:
         """What stands in for a module or a builtin."""
         found: Readings = {}
-        for name, module in list(sys.modules.items()):
-            is_real = type(module) is ModuleType and "__file__" in module.__dict__
-            if not is_real and _is_stub(module) and type(name) is str:
-                found[Piece.STUB.of(model.storable(name))] = {"": self._digest(module)}
+        modules = list(sys.modules.values())
+        identities = list(map(identity, modules))
+        if identities != self._identities:
+            self._identities = identities
+            self._stubs = {
+                Piece.STUB.of(model.storable(str(name))): {"": self._digest(module)}
+                for name, module in list(sys.modules.items())
+                if _is_stub(module)
+            }
         for name, value in list(vars(builtins).items()):
             if self._builtins.get(name) is not value and name not in ("_", "__import__"):
                 found[Piece.BUILTIN.of(name)] = {"": self._digest(value)}
-        return found
+        return found | self._stubs
 
     def _digest(self, thing: object) -> str:
-        if module_of(type(thing)) == "unittest.mock":
-            return "a mock"  # which changes whenever it is used
+        """A mock or a library's stand-in changes whenever it is used, so it goes by its type."""
+        if not module_of(type(thing)).startswith(("builtins", "types")):
+            return name_of(type(thing))
         with self._walker.walking():
             return self._walker.digest(self._walker.look(thing))
 
@@ -128,7 +137,7 @@ def _traps(context: Any) -> list[object]:
 
 def _is_stub(module: object) -> bool:
     if type(module) is ModuleType:
-        return module.__dict__.get("__spec__") is None
+        return module.__dict__.get("__spec__") is None and "__file__" not in module.__dict__
     return not issubclass(type(module), ModuleType)
 
 

@@ -165,7 +165,7 @@ def _bytes_or_text(thing: Any, show: Any) -> object:
             return view.format, view.shape, view.tobytes()
     except (TypeError, ValueError, BufferError):
         pass
-    if any(not isinstance(inner, type) for inner in gc.get_referents(thing)):
+    if any(not isinstance(inner, (type, *_SCALARS)) for inner in gc.get_referents(thing)):
         return None
     text = show(thing) if show else " at 0x"
     if " at 0x" in text:

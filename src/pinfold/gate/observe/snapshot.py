@@ -35,7 +35,8 @@ _HAS_LAZY_ANNOTATIONS = sys.version_info >= (3, 14)  # asking for them would run
 class Survey:
     """Use it within `walker.walking()`."""
 
-    def __init__(self, walker: Walker) -> None:
+    def __init__(self, walker: Walker, derived: frozenset[str] = frozenset()) -> None:
+        self._derived = derived
         self.walker = walker
         self.values: dict[Cell, str] = {}
         self.links = Links()
@@ -82,6 +83,8 @@ class Survey:
         self._keep(path, cell, self.walker.look((type(cls), *bases)))
         heirs = [heir for heir in type.__subclasses__(cls) if self._is_named(heir)]
         for name, value in [*members_of(cls), ("__subclasses__", tuple(heirs))]:
+            if name in self._derived and "__pydantic_fields__" in namespace_of(cls):
+                continue
             member = Kind.MEMBER.of(path, model.storable(f"{qualname}.{name}"))
             inner = self.walker.look(value, "" if name.startswith("__") else member)
             self._keep(path, member, inner)

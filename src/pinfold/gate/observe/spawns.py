@@ -17,7 +17,11 @@ from pinfold.gate.observe.tracer import Note, Scope, Tracer
 from pinfold.gate.territory import absolute
 
 if sys.platform != "win32":
+    _was_imported = "resource" in sys.modules
     from resource import RUSAGE_CHILDREN, getrusage
+
+    if not _was_imported:
+        del sys.modules["resource"]  # a project may well have a package of that name
 
 VARIABLE = "PINFOLD_TRACE"  # the spool: a folder in which each Python child keeps a journal
 EXPECTED, STARTED, CELL = -1, -2, -3  # journal entries besides notes

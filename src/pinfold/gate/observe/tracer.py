@@ -113,6 +113,7 @@ class Tracer:
             scope.written = self.scope.written
         self._open.append(scope)
         self.scope = scope
+        self.calls.in_a_test = scope.running
         self._other_threads()
         return scope
 
@@ -120,6 +121,7 @@ class Tracer:
         self.settle()
         self._open.remove(scope)
         self.scope = self._open[-1]
+        self.calls.in_a_test = self.scope.running
         self.imports += [(path, scope.cells, False) for path in scope.executed]
         if self.scope.running:
             # Other threads went on working for the test, and we cannot tell their calls apart.
@@ -158,7 +160,7 @@ class Tracer:
             # Neither a generator nor an import gives a result that its caller could keep.
             gives_result = not callee.co_flags & _GENERATOR and callee.co_name != model.TOP_LEVEL
             if self.scope.running and gives_result and cells_of(callee):
-                for code in path:
+                for code in filter(self.origins.may_keep, path):
                     self.note(Note.CALLER, cells_of(callee)[0], self.through(code))
 
     def _note_rewritten(self, ran: list[CodeType]) -> None:

@@ -289,7 +289,8 @@ class Walker:
         node.content = shape.content
         if class_node is None:
             node.holds = _of_library(shape.name).holds
-            self._add_attributes(node, [("name", vars(thing).get("name"))] * (cls is _logger()))
+            if cls is _logger():
+                node.parts[".name"] = vars(thing).get("name")
             return
         if shape.is_mutable and shape.name not in _VALUES:
             node.is_mutable = True

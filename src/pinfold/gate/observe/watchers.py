@@ -14,7 +14,7 @@ from pinfold.gate.model import Kind
 from pinfold.gate.observe.access import Access
 from pinfold.gate.observe.child import ChildTracer
 from pinfold.gate.observe.loading import Loading, namespace
-from pinfold.gate.observe.origins import LIBRARY, PROJECT, RUNNER
+from pinfold.gate.observe.origins import LIBRARY, PROJECT, RUNNER, STANDARD, identity
 from pinfold.gate.observe.spawns import EXPECTED, Child, Children, spawning
 from pinfold.gate.observe.tracer import Note, Tracer
 from pinfold.gate.purity import is_pure
@@ -37,7 +37,7 @@ class Watchers:
         self.children = Children(tracer, spool)
         self.opens: Opens | None = None  # in pytest itself
         self.pid = getpid()
-        self._imports: set[tuple[object, str]] = set()  # between libraries
+        self.irrelevant_imports: set[tuple[str, int]] = set()  # by name and the importer's globals
 
     def _explain(self, path: object) -> None:
         if self.opens and isinstance(path, (str, bytes, os.PathLike)):
@@ -170,17 +170,18 @@ class Watchers:
         self.access.environ(names, frame)
 
     def on_import(self, frame: FrameType, name: str, space: Any, wanted: Any, level: int) -> None:
+        key = name, identity(space)
         if level:
             package = (space.get("__package__") or "").rsplit(".", level - 1)[0]
             name = f"{package}.{name}" if name else package
         if frame.f_code.co_name == "_call_with_frames_removed":
             return  # importlib fetches a parent package
-        if self.tracer.library_imports and not self.loading.is_project(name):
-            pair = frame.f_code.co_filename.rpartition(os.sep)[0], name.partition(".")[0]
-            if level or pair in self._imports:
-                return  # the bulk of all imports
-            self._imports.add(pair)
         spelled = frame.f_code.co_code[frame.f_lasti] == _IMPORT_NAME
+        importer = self.tracer.origins.of(frame.f_code.co_filename)[0]
+        if spelled and importer in (LIBRARY, STANDARD, RUNNER) and not self.loading.cells_for(name):
+            self.irrelevant_imports.add(key)  # the bulk of all imports
+            if level or importer is not LIBRARY:
+                return
         self.loading.imported(name, wanted or (), frame, spelled=spelled)
 
     def on_run(self, frame: FrameType, module: ModuleType) -> None:

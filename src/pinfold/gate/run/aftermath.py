@@ -85,7 +85,9 @@ class Aftermath:
         reached = self._ledger.details.reached
         fed = {model.place(cell)[0] for cell in reached if cell.startswith(Kind.THROUGH)}
         judge = Judge(lasting, self._writers, Scopes(deciding.record()).position, fed)
-        found = list(judge.leftovers(affected))
+        followed = self._plan.followed
+        found = [one for one in judge.leftovers(affected) if (one.cell, one.writer) not in followed]
+        followed.update((leftover.cell, leftover.writer) for leftover in found)
         if not found:
             return
         decision = deciding.decide(Leftovers(found, lasting.shuffled, self._order))

@@ -6,10 +6,10 @@ from pinfold.gate.run.plan import Plan
 from pinfold.gate.source.outline import Outline
 from pinfold.gate.store.records import UNSTABLE, Module
 
-LOOKS_AT_LINES = model.asking_for("lineno")
+LOOKS_AT_LINES = model.asking_for(model.FRAME_LINES)
 _WHOLE_TREE = (Kind.TREE, Kind.NAMES, Kind.DATA)
 _COME_AND_GO = (Kind.PROBED, Kind.LISTED)
-_OF_FRAMES = {model.word(name) for name in ("f_lineno", "tb_lineno", "co_firstlineno")}
+_OF_FRAMES = {model.word(name) for name in ("f_lineno", "tb_lineno")}
 # A program has its own uses for these. In a test they speak of Python's lines.
 _IN_TESTS = {
     model.word(name)
@@ -80,6 +80,8 @@ class Inputs:
             self._implied[cell] = [Kind.READ.of(path), Kind.ALL_OF.of(path)]
         elif name == model.TOP_LEVEL:
             return
+        elif model.word(model.FIRST_LINES) in function.words:
+            self._implied[cell] = [LOOKS_AT_LINES, model.asking_for(model.FIRST_LINES)]
         elif not _OF_FRAMES.isdisjoint(function.words):
             self._implied[cell] = [LOOKS_AT_LINES]
         elif not _IN_TESTS.isdisjoint([*function.words, *map(model.word, function.loads)]):

@@ -40,7 +40,7 @@ class Notes:
                 _add(details.modules[first].names, second)
             case Note.CALLER:
                 _add(details.callers.setdefault(first, []), second)
-                if first == model.DATA:
+                if second.startswith(Kind.LIBRARY):  # then it is in no footprint
                     self._inputs.admit({first})
             case Note.UNSEEN:
                 _add(details.unseen, first)

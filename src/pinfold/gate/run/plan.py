@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pinfold.gate.environment import key_of
 from pinfold.gate.imports.tree import folder_of, folders_above, within
-from pinfold.gate.model import Address, Kind, describe
+from pinfold.gate.model import Address, Cell, Kind, describe
 from pinfold.gate.run.history import History
 from pinfold.gate.run.messages import Answer, Names, Orders, names_match
 from pinfold.gate.run.request import Setting
@@ -94,6 +94,7 @@ class Plan:
         self.needs_pytest = True
         self.leaves_out = False  # some test keeps its pass without running
         self.wave = 0
+        self.followed: set[tuple[Cell, str]] = set()  # leftovers whose readers are due already
         self._only: set[Address] | None = None  # the tests of a later wave
         self._based = self._files_with_a_baseline()
         self.orders.salt = self.state.salt

@@ -24,10 +24,12 @@ def follow_up(plan: Plan, first: Wave, run_pytest: Callable[[], Wave] | None) ->
             keeper, stopped = run_pytest()
             keeper.finish()
             continue
+        if plan.wave + 1 > _MOST:
+            break
         if keeper.failures and plan.setting.arguments.exits_first:
             break
         if plan.wave + 1 == _MOST:
-            keeper.owed |= keeper.spared()
+            keeper.owed |= keeper.spared() | keeper.selected.keys()
         print(f"pinfold: {_announcement(keeper)}", flush=True)
         report = _read(plan, keeper.junit)
         plan.again(keeper.owed)

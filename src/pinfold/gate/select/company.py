@@ -26,6 +26,7 @@ class _Legacy:
     groups: set[int]
     heirs: Bits  # the tests that come before all of it is overwritten
     overwriters: Bits
+    is_scratch: bool = True  # all of it lies in places that many tests overwrite
 
 
 class Company:
@@ -46,6 +47,8 @@ class Company:
         in_doubt = self._scopes.of_tests(suspicious)
 
         def needing(legacy: _Legacy) -> Bits:
+            if legacy.is_scratch:
+                return self._reading(legacy.cell, legacy.heirs & in_doubt)
             in_tests = model.place(legacy.cell)[0] in self._record.files
             is_handed_on = in_tests or legacy.cell.startswith(Kind.FIXTURE)
             candidates = legacy.heirs & (running if is_handed_on else in_doubt)
@@ -76,7 +79,9 @@ class Company:
                 naming[name] = naming.get(name, 0) | bit
         lacking = 0
         for legacy in self._legacies:
-            if legacy.writer in ran or legacy.groups & _groups_in(filled.get(legacy.cell)):
+            if legacy.is_scratch or legacy.writer in ran:
+                continue
+            if legacy.groups & _groups_in(filled.get(legacy.cell)):
                 continue
             lacking |= legacy.heirs & naming.get(_key_of(legacy.cell), 0)
             neighbours = scopes.of_file(legacy.writer[0]) & scopes.of_tests(failed)
@@ -123,10 +128,11 @@ class Company:
             for change in changes:
                 history = timeline.by_place[change.place]
                 restores = change.new == history[0][1].old
-                if change.way == Way.MEMO or change.group in timeline.busy or restores:
+                if change.way == Way.MEMO or restores:
                     continue
                 later = [at for at, other in history if at > entry.position and other.old]
                 legacy.groups.add(change.group)
+                legacy.is_scratch &= change.group in timeline.busy
                 heirs = scopes.after(entry.position)
                 if self._lasting.shuffled:
                     heirs = scopes.tests

@@ -276,6 +276,7 @@ class Comparing:
         disturbed = self.scopes.hooks if HOOKS in self.disturbed else 0
         for path in self.disturbed.keys() & self.scopes.imports.keys():
             disturbed |= 1 << self.scopes.imports[path]
+            disturbed |= 1 << self.scopes.collectors.get(path, self.scopes.imports[path])
         return bool(self.steps.unguarded().readers(aliases, disturbed))
 
     def _order_may_matter(self, path: str) -> bool:

@@ -50,7 +50,8 @@ def _after_edits(steps: Steps, evidence: Edits, decision: Decision) -> Search:
         if bits & scopes.hooks:
             decision.disturbed[HOOKS] = chain
         for path, number in scopes.calls.items():
-            if bits >> number & 1:
+            # Collecting a file runs code between two imports, as its own import does.
+            if bits >> number & 1 or bits >> scopes.collectors.get(path, number) & 1:
                 decision.disturbed[path] = chain
     return search
 

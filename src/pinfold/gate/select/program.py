@@ -114,6 +114,15 @@ class Program:
         return dict(index)
 
     @cached_property
+    def passers(self) -> dict[int, list[Cell]]:
+        """By `model.word`: the functions that use a value of that name whole."""
+        index = defaultdict(list)
+        for _, ran, function in self.functions:
+            for word in function.passes:
+                index[word].append(ran)
+        return dict(index)
+
+    @cached_property
     def quoters(self) -> dict[int, list[str]]:
         """By `model.word`: the modules that have it in a string outside their functions."""
         index = defaultdict(list)
@@ -130,12 +139,21 @@ class Program:
     def holders(self) -> Index:
         """By a class, function, module or library: the cells whose values lead to it."""
         index = defaultdict(list)
-        tables = [holdings.holds for holdings in self.links.modules.values()]
-        for table in (*tables, self.links.later):
-            for holder, held in table.items():
+        for holdings in self.links.modules.values():
+            for holder, held in holdings.holds.items():
                 for cell in held:
                     index[cell].append(holder)
+        for holder, held in self.links.later.items():
+            aliases = self.aliases(holder)
+            for cell in held:
+                index[cell] += aliases
         return dict(index)
+
+    def is_name_for(self, holder: Cell, held: Cell) -> bool:
+        """Is `holder` a global that leads to nothing else?"""
+        holdings = self.links.modules.get(model.place(holder)[0])
+        is_global = holder.startswith(Kind.GLOBAL)
+        return is_global and holdings is not None and holdings.holds.get(holder) == [held]
 
     @cached_property
     def sharers(self) -> Index:

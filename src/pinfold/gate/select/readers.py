@@ -18,6 +18,7 @@ from pinfold.gate.model import TOP_LEVEL, Cell, Kind, Piece
 from pinfold.gate.select.evidence import Record, TookTooLong
 from pinfold.gate.select.program import Program
 from pinfold.gate.select.scopes import Bits, Scopes
+from pinfold.gate.source.outline import Function
 from pinfold.gate.store.records import Chain
 
 ANY: Bits = -1
@@ -25,6 +26,7 @@ EVERYTHING: Cell = Kind.PROCESS.of("everything")  # what every scope reads
 Step = tuple[Cell, Bits]  # where a scope may have come from, and the scopes for which it is open
 
 # Python's own ways to look at more than a value. These widen: without them nobody would read it.
+_LOGGING = set(map(model.word, ("debug", "info", "warning", "error", "exception", "critical", "log")))
 _OWN_MODULE = ("module", "getmodule", "__globals__", "f_globals")
 _ASKED_BY_C = frozenset(("keys", "read", "readline", "write", "flush", "fileno", "close", "send"))
 _ONLY_BY_NAME = ("__doc__", "__subclasses__")
@@ -43,6 +45,7 @@ class Steps:
         self.test_prefixes: tuple[str, ...] = ()
         self._is_guarded = True
         self._spelling: dict[str, Bits] = {}
+        self._passed: dict[str, Bits] = {}
         self._served: dict[Cell, Bits] = {}
         self._users: dict[str, Bits] = {}
 
@@ -81,12 +84,12 @@ class Steps:
         cells = [ran for _, ran, function in functions if function.computes_names]
         return self._using([*cells, model.asking_for("dir")])
 
-    def _asking(self, name: str) -> Bits:
+    def _asking(self, name: str, may_compute: Bits = ANY) -> Bits:
         if name in _ONLY_BY_NAME:
             return self.spelling(name)
         if name.startswith("__") and name.endswith("__") and name != "__annotations__":
             return ANY
-        return self.spelling(name) | self._computing
+        return self.spelling(name) | (self._computing & may_compute)
 
     def _asked_by_libraries(self, name: str) -> Bits:
         """A library knows a name from its own code, from a string or from a template."""
@@ -123,16 +126,41 @@ class Steps:
         yield Kind.ALL_OF.of(path), ANY
         if cell not in self.added:
             yield Kind.FOUND.of(path), ANY
-            yield model.asking_for(name), ANY
+            yield model.asking_for(name), ANY if name != "__doc__" else 0
         is_test = path in self.record.files and name.startswith(self.test_prefixes)
-        yield Kind.NAMESPACE.of(path), self.spelling(name) if is_test else self._asking(name)
+        asking = self.spelling(name) if is_test else self._asking(name, self._passing(path))
+        yield Kind.NAMESPACE.of(path), asking
+
+    def _passing(self, path: str) -> Bits:
+        """The scopes in which a module may get to code that computes names. The others only ever
+        write `module.name`."""
+        if path not in self._passed:
+            program = self.program
+            cell = Kind.NAMESPACE.of(path)
+            functions = list(program.importers.get(cell, ()))
+            bits = self._any_module | self.spelling(*_OWN_MODULE)
+            for holder in program.holders.get(cell, ()):
+                if program.is_name_for(holder, cell):
+                    functions += program.passers.get(model.word(model.place(holder)[1]), ())
+                else:
+                    bits = ANY
+            self._passed[path] = bits | self._using(functions)
+        return self._passed[path]
+
+    @cached_property
+    def _any_module(self) -> Bits:
+        """The scopes that look into `sys.modules`."""
+        spellers = set(self.program.spellers.get(model.word("modules"), ()))
+        functions = (entry for entry in self.program.functions if entry[1] in spellers)
+        looking = [ran for _, ran, function in functions if _uses_sys(function)]
+        return self._using(looking) & self.scopes.tests
 
     def _namespace(self, cell: Cell) -> Iterator[Step]:
         path = model.subject(cell)
         yield from self._held(cell)
         yield from self._imported(cell)
         yield Kind.FOUND.of(path), ANY
-        yield EVERYTHING, self.spelling("modules") & self.scopes.tests
+        yield EVERYTHING, self._any_module
         if looking := self.spelling(*_OWN_MODULE) & self.scopes.tests:
             for function in self.program.functions_of(path):
                 yield function, looking
@@ -167,12 +195,19 @@ class Steps:
         kind = model.kind(cell)
         if kind is Kind.DOC:
             looking = self.spelling("__doc__")
-        elif kind is Kind.LINES:
-            looking = self.scopes.using(model.asking_for("lineno")) & self.scopes.tests
         else:
             looking = self.spelling("__annotations__", "__defaults__", "__kwdefaults__")
         yield Kind.RAN.of(name), ANY if kind is Kind.DEFAULTS else looking
         yield Kind.FUNCTION.of(name), looking
+
+    def _lines(self, cell: Cell) -> Iterator[Step]:
+        path, name = model.place(cell)
+        using, tests = self.scopes.using, self.scopes.tests
+        looking = using(model.asking_for(model.FRAME_LINES))
+        if not _LOGGING.isdisjoint(self.record.outline(path).functions[name].words):
+            looking |= using(model.asking_for(model.LOGGED_LINES))
+        yield Kind.RAN.of(path, name), looking & tests
+        yield Kind.FUNCTION.of(path, name), using(model.asking_for(model.FIRST_LINES)) & tests
 
     def _code(self, cell: Cell) -> Iterator[Step]:
         name = model.subject(cell)
@@ -242,6 +277,10 @@ class Steps:
             yield EVERYTHING, tests | self.scopes.everything
 
 
+def _uses_sys(function: Function) -> bool:
+    return "sys" in function.loads or any(module == "sys" for module, _ in function.imports)
+
+
 _STEPS: dict[Kind, Callable[[Steps, Cell], Iterable[Step]]] = {
     Kind.GLOBAL: Steps._global,
     Kind.NAMESPACE: Steps._namespace,
@@ -252,7 +291,8 @@ _STEPS: dict[Kind, Callable[[Steps, Cell], Iterable[Step]]] = {
     Kind.BEHIND: Steps._behind,
     Kind.LIBRARY: Steps._library,
     Kind.PROCESS: Steps._process,
-    **dict.fromkeys((Kind.DOC, Kind.LINES), Steps._part_of_function),
+    Kind.LINES: Steps._lines,
+    Kind.DOC: Steps._part_of_function,
     **dict.fromkeys((Kind.DEFAULTS, Kind.SIGNATURE), Steps._part_of_function),
 }
 
@@ -315,6 +355,12 @@ class Search:
                 step.bits |= fresh
                 step.came_from.append((fresh, visit))
 
+    def _is_import(self, visit: _Visit) -> bool:
+        """A name that only passes a function, class or module on says nothing new."""
+        before = visit.came_from[0][1].cell
+        is_named = before.startswith((Kind.FUNCTION, Kind.CLASS, Kind.NAMESPACE))
+        return is_named and self._steps.program.is_name_for(visit.cell, before)
+
     def reasons(self, among: Bits = ANY) -> Iterator[tuple[Bits, Chain]]:
         """The scopes that were found, in groups with one reason each."""
         stack = [(bits & among, visit, list[str]()) for bits, visit in self._finds]
@@ -325,6 +371,6 @@ class Search:
             if visit.reason is not None:
                 yield bits, list(dict.fromkeys([*visit.reason, *tail]))
                 continue
-            if not visit.cell.startswith(_SILENT):
+            if not (visit.cell.startswith(_SILENT) or self._is_import(visit)):
                 tail = [model.describe(visit.cell), *tail]
             stack += [(bits & came, earlier, tail) for came, earlier in visit.came_from]

@@ -113,6 +113,7 @@ class _Builder:
         top.tokens.append(mentions.digest)
         top.loads |= mentions.loads
         top.attributes |= mentions.attributes | mentions.strings
+        top.passed |= mentions.passed
         top.imports += mentions.imports
         if mentions.computes_names:
             top.attributes.add("__dict__")
@@ -150,6 +151,7 @@ class _Builder:
         function = _function(mentions, name, self._place(node), set(), [])
         if beside:
             function.words += beside.words
+            function.passes += beside.passes
             function.computes_names |= beside.computes_names
         by_line[node.lineno] = function
         for inner in ast.walk(node):
@@ -203,6 +205,7 @@ def _function(
         lines=place,
         loads=sorted(_mangled((mentions.loads - arguments) | mentions.declared, name)),
         words=sorted(map(word, _mangled(mentions.attributes, name) | mentions.strings)),
+        passes=sorted(map(word, mentions.passed - arguments)),
         imports=mentions.imports,
         calls=sorted(calls),
         annotations=annotations,

@@ -54,6 +54,7 @@ class Mentions:
         self.declared: set[str] = set()  # by `global`
         self.attributes: set[str] = set()
         self.strings: set[str] = set()  # the names within them
+        self.passed: set[str] = set()  # names and attributes at the end of a dotted name
         self.imports: list[Import] = []
         self.aliases: dict[str, str] = {}  # the full name of each that an import binds
         self.calls: set[str] = set()
@@ -61,6 +62,7 @@ class Mentions:
         self.lambdas: list[ast.Lambda] = []
         self._computes = False
         self._classes = ""
+        self._owner: ast.expr | None = None  # of the attribute that is being visited
         self._at_import = at_import
 
     @property
@@ -96,6 +98,8 @@ class Mentions:
             self.stores.add(node.id)
             return
         self.loads.add(node.id)
+        if node is not self._owner:
+            self.passed.add(node.id)
         if node.id in _BY_NAME:  # `_call` lets a use with a spelled name pass
             self._computes = True
 
@@ -110,6 +114,9 @@ class Mentions:
         self.tokens.append(node.attr)
         if type(node.ctx) is not ast.Load:
             self._assigned(node)
+        if node is not self._owner:
+            self.passed.add(node.attr)
+        self._owner = None if node.attr in _REFLECTING else node.value
         self.add(node.value)
 
     def _subscript(self, node: ast.Subscript) -> None:
@@ -131,6 +138,7 @@ class Mentions:
         if name in _BY_NAME and spelled and type(node.func) is ast.Name:
             self.tokens.append(name)
         else:
+            self._owner = node.func
             self.add(node.func)
         self.add(node.args)
         self.add(node.keywords)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-VERSION = 7
+VERSION = 8
 
 Import = tuple[str, str]  # a module, with a dot for each level if relative, and a name or ""
 
@@ -18,6 +18,7 @@ class Function(_Part):
     lines: bytes  # a digest of its text and its first line's number
     loads: list[str]  # globals and builtins
     words: list[int]  # the attributes that it names, and the names within its strings
+    passes: list[int]  # the names whose values it uses whole, and not just for an attribute
     imports: list[Import]
     calls: list[str]  # see `Statement`
     annotations: list[str]  # the globals that they name

@@ -1,6 +1,6 @@
 """Parts of the record that a warm parent has decoded ahead of time.
 
-They are named by their content, so they cannot be out of date. Each is handed out once, since
+A name is written over only by the run that chose it, so they cannot be out of date for another. Each is handed out once, since
 whoever gets it may change it.
 """
 

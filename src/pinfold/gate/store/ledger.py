@@ -1,5 +1,6 @@
 """A state that is being worked on. Its records load when asked for, and are saved when changed."""
 
+import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
@@ -64,6 +65,7 @@ class Ledger:
         self.dirty: set[str] = set()
         self.has_lost_a_part = False  # without which no change can be judged
         self._records: dict[str, FileRecord] = {}
+        self._own_id = os.urandom(11)  # of the large parts, which each save then writes over
         self._edited: set[str] = set()  # of `links` and `lasting`
 
     def _part(self, id: bytes, shape: type[T]) -> T:
@@ -150,11 +152,11 @@ class Ledger:
     def flush(self) -> None:
         self.flush_files()
         if "details" in vars(self):
-            self.state.details = self.store.put(self.details)
+            self.state.details = self.store.put(self.details, self._own_id + b"d")
         if "links" in self._edited:
-            self.state.links = self.store.put(self.links)
+            self.state.links = self.store.put(self.links, self._own_id + b"k")
         if "lasting" in self._edited:
-            self.state.lasting = self.store.put(self.lasting)
+            self.state.lasting = self.store.put(self.lasting, self._own_id + b"t")
         self._edited.clear()
 
     def flush_files(self) -> None:

@@ -162,7 +162,7 @@ class Way(IntEnum):
     SET = 0  # it was given a value
     STEP = 1  # it moved on from what was there: a counter, a list's end, a random generator
     UNSEEN = 2  # it was given something that cannot be compared
-    MEMO = 3  # `functools.lru_cache` has stored a result
+    MEMO = 3  # `functools.lru_cache` has stored a result that nobody can alter
 
 
 class Change(NamedTuple):

@@ -1,7 +1,7 @@
 """What pytest has made of a test: its marks, fixtures and hooks, and the values that come with it."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 import pytest
@@ -15,6 +15,14 @@ from pinfold.gate.run.session.plugins import Hook
 _NOT_ITS_OWN = ("parametrize", "xdist_group")  # a test has its own row, and any worker will do
 
 
+class _Fixture(NamedTuple):
+    name: str
+    key: str
+    function: object
+    is_ours: bool
+    asks_for: tuple[str, ...]
+
+
 class Describing:
     """Use it within `walker.walking()`."""
 
@@ -22,7 +30,7 @@ class Describing:
         self._walker = walker
         self._inifile = inifile
         self._hooks = hooks
-        self._fixtures: dict[object, tuple[str, Any]] = {}
+        self._fixtures: dict[object, _Fixture] = {}
         self._files: dict[str, list[str]] = {}
 
     def signature(self, item: pytest.Item, path: str, marks: list[pytest.Mark]) -> int:
@@ -31,7 +39,7 @@ class Describing:
             hooks = (hook.name for hook in self._hooks if within(path, hook.folder))
             self._files[path] = [self._inifile, *hooks]
         names = sorted({mark.name for mark in marks} - {"xdist_group"})
-        fixtures = [key for key, _ in self._fixtures_of(item)]
+        fixtures = [fixture.key for fixture in self._fixtures_of(item)]
         asked = sorted(getattr(item, "fixturenames", ()))
         return crc32(ascii([self._files[path], names, fixtures, asked]).encode())
 
@@ -40,12 +48,17 @@ class Describing:
         function = getattr(item, "_obj", None)
         parts = [getattr(function, "__func__", function), getattr(item, "cls", None)]
         parts += [mark for mark in marks if mark.name not in _NOT_ITS_OWN]
-        parts += [function for _, function in self._fixtures_of(item)]
+        fixtures = list(self._fixtures_of(item))
+        # What a plugin sets up by itself does not make each test a user of that plugin's library.
+        asked = {name for mark in marks if mark.name == "usefixtures" for name in mark.args}
+        asked.update(getattr(getattr(item, "_fixtureinfo", None), "argnames", ()))
+        asked.update(name for fixture in fixtures if fixture.is_ours for name in fixture.asks_for)
+        parts += [fixture.function for fixture in fixtures if fixture.is_ours or fixture.name in asked]
         parts += getattr(getattr(item, "callspec", None), "params", {}).values()
         seen = self._walker.look(parts)
         return seen.digest, seen.holds
 
-    def _fixtures_of(self, item: pytest.Item) -> Iterator[tuple[str, Any]]:
+    def _fixtures_of(self, item: pytest.Item) -> Iterator[_Fixture]:
         """Which definition each of the item's fixtures has. An override changes this."""
         info = getattr(item, "_fixtureinfo", None)
         for name, definitions in sorted(info.name2fixturedefs.items()) if info else ():
@@ -54,11 +67,9 @@ class Describing:
                     self._fixtures[definition] = self._fixture(name, definition)
                 yield self._fixtures[definition]
 
-    def _fixture(self, name: str, definition: Any) -> tuple[str, Any]:
+    def _fixture(self, name: str, definition: Any) -> _Fixture:
         function = getattr(definition.func, "__func__", definition.func)
         code = getattr(function, "__code__", None)
         origin, home = self._walker.origins.of(code.co_filename) if code else (None, "")
         key = f"{name} {home} {code and code.co_qualname} {definition.scope}"
-        # A plugin's automatic fixture does not make each test a user of that plugin's library.
-        is_ambient = origin is not PROJECT and getattr(definition, "_autouse", False)
-        return key, None if is_ambient else function
+        return _Fixture(name, key, function, origin is PROJECT, definition.argnames)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import pytest
 
 from pinfold.gate import model
+from pinfold.gate.frameworks.pydantic import derived_members
 from pinfold.gate.model import Address, Cell, Kind
 from pinfold.gate.observe.lasting import CLOSE_LOOK, RECORDING, Budget, Left, Suspect, Watching
 from pinfold.gate.observe.origins import PROJECT
@@ -93,7 +94,7 @@ class Leaving:
         watching = None if link.orders.dry_run else Watching(walker, self._process)
         with walker.walking():
             if takes_snapshot:
-                survey = Survey(walker)
+                survey = Survey(walker, self._derived)
                 survey.add(modules)
                 values = survey.values | of_the_process | hook_values(self.config, link, walker)
                 prefixes = [name.rstrip("*") for name in self.config.getini("python_functions")]
@@ -106,10 +107,19 @@ class Leaving:
                 watching.add_modules(modules)
         self.watching = watching
 
+    @functools.cached_property
+    def _derived(self) -> frozenset[str]:
+        return derived_members(self._own_code())
+
+    def _own_code(self) -> list[CodeType]:
+        tracer = self.link.tracer
+        ran = list(tracer.calls.known.values())
+        return [code for code in ran if tracer.origins.of(code.co_filename)[0] is PROJECT]
+
     def _survey(self, modules: dict[str, ModuleType]) -> None:
         unknown = modules.keys() - self.link.orders.linked
         if unknown:
-            survey = Survey(self.walker)
+            survey = Survey(self.walker, self._derived)
             survey.add({path: modules[path] for path in unknown})
             self.link.batch.links.append(survey.links)
 
@@ -132,17 +142,12 @@ class Leaving:
             each = CLOSE_LOOK.each * _CLOSELY // max(count, _CLOSELY)
             budget = Budget(max(each, RECORDING.each), CLOSE_LOOK.at_first)
         watching.allow(budget)
-        if any(map(self._seeds, list(tracer.calls.known.values()))):
+        if any("seed" in code.co_names for code in self._own_code()):
             watching.seeded()
         tracer.settle()
         codes = tracer.session.codes[self._hook_codes :]
         self._after(_HOOKS, tracer.session, codes)
         watching.flush()
-
-    def _seeds(self, code: CodeType) -> bool:
-        return (
-            "seed" in code.co_names and self.link.tracer.origins.of(code.co_filename)[0] is PROJECT
-        )
 
     @_safely
     def _tests_end(self) -> None:
@@ -184,12 +189,12 @@ class Leaving:
         return contents
 
     @_safely
-    def before_inner(self) -> None:
+    def before_inner(self, fixtures: Iterable[Cell] = ()) -> None:
         """A wide fixture or an import is about to run within the current scope."""
-        if self.watching and self._open and self.link.orders.leaves_out:
+        if self.watching and self._open:
             self.link.tracer.settle()
             writer, scope = self._open[-1]
-            self.watching.after(Suspect(writer, self._position, scope.codes[:]), brief=True)
+            self.watching.after(Suspect(writer, self._position, scope.codes[:]), fixtures, brief=True)
 
     def inner_begins(self, writer: Cell, scope: Scope) -> None:
         self._open.append((writer, scope))
@@ -226,9 +231,9 @@ class Leaving:
                 self.watching.add_modules(modules)
 
     @_safely
-    def fixture_made(self, cell: Cell, value: object) -> None:
+    def fixture_made(self, cell: Cell, value: object, *, is_ours: bool) -> None:
         if self.watching:
-            self.watching.add_fixture(cell, value)
+            self.watching.add_fixture(cell, value, is_ours=is_ours)
 
     @_safely
     def fixture_ends(self, cell: Cell) -> None:

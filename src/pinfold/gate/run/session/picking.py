@@ -84,6 +84,8 @@ class Picking:
             self.link.recorder.watchers.children.collect()
         finally:
             found = self.tracer.leave(scope)
+        # pytest looks at every function's signature, which its items' own digests cover.
+        found = {cell for cell in found if not cell.startswith(Kind.NAME)}
         if defers and report.passed:
             del vars(collector)["collect"]
             self._deferred.append(collector)

@@ -108,7 +108,7 @@ class Running:
     def pytest_fixture_setup(
         self, fixturedef: Any, request: Any
     ) -> Generator[None, object, object]:
-        if request.scope == "function":
+        if isinstance(request.node, pytest.Item):  # as is that of a class, outside any class
             return (yield)
         shared = self._begin(fixturedef, request.node.nodeid, fixturedef.argname)
         value = None
@@ -118,7 +118,8 @@ class Running:
             return value
         finally:
             self._end(shared)
-            self.leaving.fixture_made(shared.cell, value)
+            is_ours = any(cell.startswith(Kind.RAN) for cell in shared.scope.cells)
+            self.leaving.fixture_made(shared.cell, value, is_ours=is_ours)
             if "request" in fixturedef.argnames:
                 self._fetches(shared, request._fixture_defs.values())
             fixturedef.addfinalizer(lambda: self._tear_down(shared))
@@ -132,7 +133,7 @@ class Running:
 
     def _begin(self, key: object, node: str, name: str) -> _Shared:
         cell = Kind.FIXTURE.of(model.storable(node), model.storable(name))
-        self.leaving.before_inner()
+        self.leaving.before_inner(self._live())
         shared = self._shared[key] = _Shared(next(self._ids), cell, self.tracer.enter(running=True))
         self.leaving.inner_begins(cell, shared.scope)
         return shared
@@ -173,7 +174,7 @@ class Running:
 
     def _tear_down(self, shared: _Shared) -> None:
         self.leaving.fixture_ends(shared.cell)
-        self.leaving.before_inner()
+        self.leaving.before_inner(self._live())
         shared.teardown = self.tracer.enter(running=True)
         self.leaving.inner_begins(f"{shared.cell} (its teardown)", shared.teardown)
 
