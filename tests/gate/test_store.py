@@ -79,7 +79,7 @@ def test_bad_files_are_refused_and_prune_keeps_the_newest(clone, tmp_path):
         (good[:-20], "damaged"),
         (good + good, "a file of its own"),
         (b"PK\x03\x04", "not written by"),
-        (good.replace(b"record 1", b"record 99", 1), "newer pinfold"),
+        (good.replace(b"record 2", b"record 99", 1), "newer pinfold"),
     ):
         record.write_bytes(content)
         assert said in mine.json("store", "import", record)["error"]["message"]

@@ -207,7 +207,8 @@ def test_only_those_who_ran_before_a_failure_keep_it_company(project):
 
     assert gate()[1] == 0
     project.write({"app.py": "SEEN = []\ndef limit(): return -1"})
-    assert gate() == gate() == (["reads"], 1)  # it fails by itself
+    assert gate() == (["reads"], 1)
+    assert gate() == (["earlier", "reads"], 1)
     project.write({"app.py": "SEEN = []\ndef limit(): return 1"})
     assert gate("--all")[1] == 1
     assert gate() == gate() == (["earlier", "reads"], 1)

@@ -169,7 +169,7 @@ def test_warm_footprints_are_those_of_a_cold_run(warm):
         ledger = Ledger(store, store.state(store.rows()[0].id))
         file = ledger.record("test_app.py")
         own = {test.name: set(file.unpack(file.bits(test))) for test in file.tests}
-        return own, ledger.details.session, ledger.details.modules
+        return own, ledger.details.shared, ledger.details.hooks, ledger.details.modules
 
     warm.gate()
     warm.parents()

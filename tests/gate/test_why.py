@@ -16,7 +16,7 @@ SHOP = {
             assert open("words.txt").read()
 
         def test_shell():
-            subprocess.run("true", shell=True, check=True)
+            subprocess.run(["git", "status"], check=True)
 
         @pytest.mark.pinfold_always
         def test_clock():
@@ -53,7 +53,7 @@ def test_file_and_function_list_their_dependents(shop):
 def test_opaque_tests_are_listed_with_their_cause(shop):
     tests = shop.json("why")["data"]["tests"]
     assert {one["id"].partition("::")[2]: one["why"] for one in tests} == {
-        "test_shell": "any change reaches it: it starts sh",
+        "test_shell": "any change reaches it: it starts git",
         "test_clock": "marked pinfold_always",
     }
 

@@ -93,8 +93,8 @@ class World:
 
     def can_look_quietly(self, cell: str) -> bool:
         """Does `look` do without opening a folder or a data file?"""
-        if cell.startswith((Kind.READ, Kind.CONFIG)) and not cell.endswith(".py"):
-            return (cell if cell.startswith(Kind.CONFIG) else model.subject(cell)) in self.stamps
+        if cell.startswith(Kind.READ) and not cell.endswith(".py"):
+            return model.subject(cell) in self.stamps
         return not cell.startswith((Kind.LISTED, Kind.TREE, Kind.NAMES, Kind.DATA))
 
     def keyed(self, text: str | None, salt: bytes) -> str:

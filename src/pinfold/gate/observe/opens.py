@@ -40,6 +40,8 @@ class Opens:
         self._children: set[int] = set()  # those that are not Python, while they live
         self._read_by_children: set[Cell] = set()
         self._watches_bytecode = False
+        self.is_planning = False  # the gate is still reading the tree
+        self.has_siblings = False  # other workers list the same folders, as they import
         self.available = sys.platform == "linux" and self._start()
 
     def _start(self) -> bool:
@@ -84,15 +86,16 @@ class Opens:
 
     def forget(self) -> None:
         """What was opened so far was the gate's own planning."""
+        self.is_planning = False
         if self.available:
             with suppress(OSError):
                 list(self._events())
 
     def settle(self) -> None:
         """Credit the current scope."""
-        if not self.available:
-            return
         self._count = 0
+        if self.is_planning or not self.available:
+            return
         by_python, self._by_python = self._by_python, set()
         has_child = self._before_child is not None or bool(self._children)
         try:
@@ -103,7 +106,9 @@ class Opens:
         found = {cell for path in opened for cell in self._cells(path, has_child)}
         if has_child:
             found = self._with_children(found)
-        self.tracer.add(*found)
+        elif self.has_siblings and all(cell.startswith(Kind.LISTED) for cell in found):
+            return
+        self.tracer.scope.cells |= found
 
     def _events(self) -> Iterator[tuple[int, str, str]]:
         """Each with the folder, and the name within it."""
@@ -145,7 +150,8 @@ class Opens:
             yield self.tracer.sight(Kind.LISTED, model.storable(name))
             if has_child:  # it may have looked at sizes and times too, as `make` does
                 yield from map(Kind.READ.of, self._files_in(path))
-        elif has_child or not name.endswith(".py"):  # source is read for the gate's outlines
+        elif has_child or not (name.endswith(".py") or last in model.SETTINGS_FILES):
+            # The gate reads those for its outlines, and each of xdist's workers as it starts.
             yield Kind.READ.of(model.storable(name))
 
     def _files_in(self, folder: str) -> list[str]:

@@ -125,6 +125,8 @@ class Origins:
                 return Kind.RAN.of(name, self._name_of(code)), Kind.MODULE.of(name)
             return ()  # a class body belongs to what surrounds it
         if origin is GENERATED:
+            if code.co_qualname.startswith("__create_fn__") or code.co_names == ("_tuple_new",):
+                return ()  # a dataclass's or a named tuple's, which touch only their own fields
             strings = code.co_consts if "getattr" in code.co_names else ()
             spelled = [text for text in strings if type(text) is str and text.isidentifier()]
             return tuple(map(model.asking_for, (*code.co_names, *spelled)))

@@ -48,6 +48,14 @@ class Recorder:
         self._libraries.expect(variables)
         self.forget_opened()
 
+    def wait_for_the_plan(self) -> None:
+        if self.watchers.opens:
+            self.watchers.opens.is_planning = True
+
+    def share_the_tree(self) -> None:
+        if self.watchers.opens:
+            self.watchers.opens.has_siblings = True
+
     def forget_opened(self) -> None:
         """The gate has been reading the tree meanwhile."""
         if self.watchers.opens:

@@ -75,6 +75,7 @@ class Shape:
         self._find_attributes(cls)
         if reader:
             self.reading = reader
+            self.has_referents = reader is _method_name  # which shows the method's object
         elif self.content is not Content.MEMO and _has_hidden_state(cls, known):
             self._read_hidden_state(cls)
 
@@ -117,7 +118,7 @@ class Shape:
                     self.attributes = self.attributes or descriptor
                 elif shape is MemberDescriptorType and name not in (*_OF_THE_CLASS, "__doc__"):
                     if not name.startswith("__") or not name.endswith("offset__"):
-                        self.slots.append((name, descriptor))
+                        self.slots.append((name, descriptor.__get__))
 
     def _read_hidden_state(self, cls: type) -> None:
         self.has_referents = True
@@ -127,17 +128,17 @@ class Shape:
         self.is_opaque = any(_has_own_c_state(base) for base in foreign)
         self.reading = lambda thing: _bytes_or_text(thing, show)
 
-    def parts(self, thing: object) -> Parts:
+    def parts(self, thing: object) -> dict[str, Any]:
         """Its attributes. `items` gives its content."""
-        for name, descriptor in self.slots:
+        found = {}
+        for name, read in self.slots:
             try:
-                yield name, descriptor.__get__(thing)
+                found[name] = read(thing)
             except (AttributeError, TypeError):
                 continue
-        if self.attributes:
-            attributes = self.attributes.__get__(thing)
-            if isinstance(attributes, dict):
-                yield from list(dict.items(attributes))
+        if self.attributes and issubclass(type(own := self.attributes.__get__(thing)), dict):
+            found.update([entry for entry in dict.items(own) if type(entry[0]) is str])
+        return found
 
 
 def _has_own_c_state(cls: type) -> bool:
@@ -210,6 +211,10 @@ def _generator(generator: Any) -> object:
     return Random.getstate(generator)
 
 
+def _method_name(method: Any) -> object:
+    return method.__name__
+
+
 def _nothing(thing: object) -> None:
     return None
 
@@ -217,6 +222,8 @@ def _nothing(thing: object) -> None:
 _READERS: dict[str, Callable[[Any], object]] = {
     "sqlite3.Connection": _database,
     "_random.Random": _generator,
+    "builtins.builtin_function_or_method": _method_name,
+    "builtins.method-wrapper": _method_name,
     # These hold no value that outlasts their use.
     "_thread.lock": _nothing,
     "_thread.RLock": _nothing,

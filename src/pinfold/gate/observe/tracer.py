@@ -179,12 +179,16 @@ class Tracer:
                 self._finalized(ran)
 
     def _finalized(self, ran: list[CodeType]) -> None:
+        cells_of = self.origins.cells_of
         own = [code for code in ran if self.origins.of(code.co_filename)[0] is PROJECT]
+        own = [code for code in own if cells_of(code)]
         for code in own:
-            self.scope.cells.update(cells := self.origins.cells_of(code))
-            called = any(self.calls.is_called(code, caller) for caller in own)
-            if cells and (code.co_name == "__del__" or not called):
-                self.note(Note.UNSEEN, cells[0])
+            self.scope.cells.update(cells_of(code))
+            is_called = any(self.calls.is_called(code, caller) for caller in own)
+            if code.co_name == "__del__" or not is_called:
+                self.note(Note.UNSEEN, cells_of(code)[0])
+                for other in own:  # each was seen only once, so any finalizer may have called it
+                    self.note(Note.CALLER, cells_of(other)[0], cells_of(code)[0])
 
     def _other_threads(self) -> None:
         """A loop that is already running in another thread starts nothing, yet does its work."""

@@ -149,6 +149,8 @@ class Walker:
             return _UNSEEN
         self._alive.append(thing)
         cls = type(thing)
+        if type(cls) is type and cls in _PLAIN and not thing:  # the most common object of all
+            return self._nodes.setdefault(identity(thing), self._empty(cls))
         if reference := self._reference(thing, cls):
             self._nodes[identity(thing)] = reference
             return reference
@@ -169,6 +171,14 @@ class Walker:
         node.digest = self.digest((node.label, node.parts))
         if node.low == start:
             self._finish(node, start)
+        return node
+
+    def _empty(self, cls: type) -> Node:
+        shape, _ = self._shapes.get(identity(cls)) or self._shape(cls)
+        node = Node(shape.name)
+        node.content = shape.content
+        node.is_mutable = shape.is_mutable
+        node.owner = self._owner if shape.is_mutable else ""
         return node
 
     def _finish(self, first: Node, start: int) -> None:
@@ -296,8 +306,8 @@ class Walker:
             node.is_mutable = True
             if not shape.name.startswith(_NOBODY_ALTERS):
                 node.owner = self._owner
-        if cls not in _PLAIN:
-            self._add_attributes(node, [("__class__", cls), *_without_doc(shape.parts(thing))])
+        if type(cls) is not type or cls not in _PLAIN:
+            self._add_attributes(node, _without_doc(shape.parts(thing), cls))
             if class_node.library and not is_standard(class_node.library):
                 node.library = class_node.library
                 node.has_library = True
@@ -342,7 +352,7 @@ class Walker:
         if shape.has_referents:
             own = shape.attributes and shape.attributes.__get__(thing)
             held = [inner for inner in gc.get_referents(thing) if inner is not own]
-            known = {identity(value) for _, value in shape.parts(thing)}
+            known = {identity(value) for value in shape.parts(thing).values()}
             rest = [
                 inner for inner in held if identity(inner) not in known and inner is not type(thing)
             ]
@@ -353,8 +363,9 @@ class Walker:
         for name, value in attributes:
             if type(value) not in LEAVES:
                 inner.append(value := self._node(value))
-            parts[f".{name}" if type(name) in LEAVES else ".?"] = value
-        _absorb(node, inner)
+            parts[f".{name}"] = value
+        if inner:
+            _absorb(node, inner)
 
     def _add_items(self, node: Node, items: list[tuple[Any, Any]], is_set: bool) -> None:
         found, inner = [], []
@@ -425,9 +436,9 @@ def _of_library(name: str, more: list[Cell] | None = None) -> Node:
     return node
 
 
-def _without_doc(attributes: Parts) -> Parts:
+def _without_doc(found: dict[Any, Any], cls: type) -> Parts:
     """A wrapper's copy of a docstring is of no more consequence than the original."""
-    found = dict(attributes)
+    found["__class__"] = cls
     if "__wrapped__" in found or "func" in found:
         found.pop("__doc__", None)
         found.pop("__annotations__", None)

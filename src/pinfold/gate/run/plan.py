@@ -217,7 +217,8 @@ class Plan:
         self.needs_pytest = bool(not view or self.collect or stale or orders.compares or unfound)
         if not (self.needs_pytest or self.setting.started):
             return
-        orders.imports_all = imports_all or orders.compares or not view or not files <= self._based
+        is_new = not (view and files and files <= self._based)
+        orders.imports_all = imports_all or orders.compares or is_new
         orders.based = self._based
         if not self.full:
             edited = {path for baseline in self.state.baselines for path in baseline.edited}

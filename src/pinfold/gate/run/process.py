@@ -51,6 +51,7 @@ def run_pytest(
     territory = Territory(place.roots)
     territory.began = place.began
     recorder = Recorder(territory, place.spool)
+    recorder.wait_for_the_plan()
     recorder.tracer.shared.update(place.preloaded)
     import pytest
 

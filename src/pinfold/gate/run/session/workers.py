@@ -28,6 +28,7 @@ def worker_link() -> Link:
     copied = Path(pytest.__file__).parent.parent == here
     copies = [one for name in _COPIED if copied for one in (here / name).rglob("*.py")]
     recorder = Recorder(_WithoutPytest(territory.roots, here) if copied else territory)
+    recorder.share_the_tree()
     for one in copies:
         recorder.tracer.origins.relocate(str(one), one.relative_to(here).as_posix())
     return Link(recorder, Orders(), lambda batch: None)
@@ -37,6 +38,9 @@ class _WithoutPytest(Territory):
     def __init__(self, roots: dict[str, str], folder: Path) -> None:
         super().__init__(roots)
         self._places[:0] = [(f"{folder / name}{os.sep}", None) for name in _COPIED]
+
+    def outside_input(self, path: str) -> str | None:
+        return None  # it would be a file of the worker's machine, and mean nothing on the record's
 
 
 class Controller:
