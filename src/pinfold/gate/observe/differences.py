@@ -1,5 +1,6 @@
 """Where two walks of one cell differ, as places and digests."""
 
+import os
 from collections.abc import Container
 from typing import Any
 
@@ -9,8 +10,10 @@ from pinfold.gate.observe.values import READING, Node, Walker
 from pinfold.gate.store.records import Change, Way
 
 ABSENT: Any = Node("absent")
-_MOST_CHANGES = 64  # in one write; beyond them, the rest count as one
+_MOST_CHANGES = 256  # in one write; beyond them, the rest count as one
 _MOST_VISITS = 50_000
+TABLE = "table"  # the label of a node that stands for no object
+_CLASS = "class "
 _NUMBERS = (int, float)
 
 
@@ -46,12 +49,18 @@ class Differences:
             if len(queue) > _MOST_VISITS:
                 self._note(_Spot("...", "...", "", spot.private, Way.SET), old, new)
                 break
+        if os.environ.get("PATHS"):  # TEMP
+            for library, found in self._found.items():
+                print("PATHS", len(found), library, [(s.path[-110:], s.way.name, str(o)[:30], str(n)[:30]) for s, o, n in found[:3]], file=open("/tmp/w/paths.txt", "a"))
         return {library: self._changes(found) for library, found in self._found.items()}
 
     def _visit(self, spot: _Spot, old: Any, new: Any) -> list[tuple[_Spot, Any, Any]]:
         old_node = old if type(old) is Node else ABSENT
         new_node = new if type(new) is Node else ABSENT
         if type(old) is type(new) and (old.digest == new.digest if old is old_node else old == new):
+            return []
+        if _is_whole(old) and _is_whole(new):
+            self._note(spot, _label(old), _label(new), unless_equal=True)
             return []
         if old_node is not ABSENT or new_node is not ABSENT:
             if (pair := (identity(old_node), identity(new_node))) in self._visited:
@@ -84,11 +93,11 @@ class Differences:
         private = spot.private
         came_or_went = old is ABSENT or new is ABSENT
         if owner and not private:
-            is_memo = parent.library and is_attribute and came_or_went
-            is_memo = is_memo and str(key)[1:] not in self._named
             is_filed = key in (parent.private_keys or ())
-            is_its_own = _label(old) != _label(new) and owner in (_library(old), _library(new))
-            private = owner if is_memo or is_filed or is_its_own else ""
+            libraries = {_library(old), _library(new)} - {""}
+            is_unnamed = parent.library and is_attribute and str(key)[1:] not in self._named
+            is_its_own = _label(old) != _label(new) and (owner in libraries or is_unnamed and libraries)
+            private = owner if (is_unnamed and came_or_went) or is_filed or is_its_own else ""
         way = spot.way
         if key == READING:
             way, private = Way.STEP, ""
@@ -134,7 +143,15 @@ def _label(seen: Any) -> object:
     """A node counts for what it is. What it holds has places of its own."""
     if type(seen) is not Node or seen is ABSENT:
         return seen
-    return ("object", seen.label if seen.parts else seen.digest)
+    is_class = seen.label.startswith(_CLASS)
+    return ("object", seen.digest if _is_whole(seen) and not is_class else seen.label)
+
+
+def _is_whole(seen: Any) -> bool:
+    """Nothing within it can change by itself. A class that a test has made goes by its name."""
+    if type(seen) is not Node or seen.label.startswith(_CLASS):
+        return True
+    return not (seen.is_mutable or seen.is_unseen or seen.label == TABLE)
 
 
 def _library(seen: Any) -> str:

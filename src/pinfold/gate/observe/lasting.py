@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from pinfold.gate import model
 from pinfold.gate.model import Address, Cell, Kind
-from pinfold.gate.observe.differences import ABSENT, Differences
+from pinfold.gate.observe.differences import ABSENT, TABLE, Differences
 from pinfold.gate.observe.fingerprints import Fingerprint
 from pinfold.gate.observe.loading import namespace
 from pinfold.gate.observe.origins import PROJECT, identity
@@ -412,6 +412,8 @@ class Watching:
         if type(old) is Node and type(new) is Node and old.digest == new.digest:
             return False
         found = Differences(self._walker, _NamedBy(suspects)).between(old, new)
+        if found and __import__("os").environ.get("PATHS"):  # TEMP
+            print("   ^", cell, suspects[-1].writer[-40:] if suspects else "", len(suspects), file=open("/tmp/w/paths.txt", "a"))
         is_blurred = len({suspect.writer for suspect in suspects}) > 1
         for library, changes in found.items():
             self.left += [Left(suspect, cell, library, changes, is_blurred) for suspect in suspects]
@@ -461,7 +463,7 @@ def _value_of(watch: _Value) -> object:
 
 
 def _table(entries: dict[str, Any]) -> Node:
-    node = Node("table")
+    node = Node(TABLE)
     node.parts = {place: value for place, value in entries.items()}  # noqa: C416
     node.digest = repr(entries)
     return node

@@ -51,6 +51,7 @@ class Origins:
     def __init__(self, territory: Territory) -> None:
         self._territory = territory
         self.aside: list[int] = []  # threads that are doing a part's own bookkeeping
+        self._telling = set(REFLECTIVE)  # names whose use by a library is recorded
         self.files: dict[str, tuple[Origin, str]] = {}
         self._modules: dict[str, CodeType] = {}  # by file, until its functions are numbered
         self._starts: dict[str, dict[str, list[int]]] = {}  # by file and function name
@@ -136,7 +137,7 @@ class Origins:
         if not code.co_flags & _OPTIMIZED:
             return ()
         texts = [text for text in code.co_consts if type(text) is str and text != "dir"]
-        names = set(REFLECTIVE.intersection((*code.co_names, *texts)))
+        names = set(self._telling.intersection((*code.co_names, *texts)))
         if origin is STANDARD and "__doc__" in names and _assigns(code, "__doc__"):
             names.remove("__doc__")  # whoever reads the copy is seen in turn
         return tuple(map(model.asking_for, names))
@@ -155,6 +156,15 @@ class Origins:
             by_library |= origin is LIBRARY
             frame = frame.f_back
         return False
+
+    def record_uses(self, names: list[str], known: list[CodeType]) -> list[CodeType]:
+        """From now on, library code that has one of the names means so. Returns such code among
+        the `known`."""
+        self._telling.update(names)
+        using = [code for code in known if not set(names).isdisjoint(code.co_names)]
+        for code in using:
+            self._cells[identity(code)] = (*self._meaning(code), *self.cells_of(code))
+        return [code for code in using if self.of(code.co_filename)[0] is LIBRARY]
 
     def may_keep(self, code: CodeType) -> bool:
         """May this library code keep what a call gives it, where no walk of values will see it?"""

@@ -68,7 +68,7 @@ class Shape:
         self.reading: Callable[[Any], object] | None = None  # of state that C code keeps
         self.has_referents = False  # C code holds objects for it that nothing above shows
         self.is_mutable = cls not in (tuple, frozenset)
-        self.is_opaque = False
+        self.is_opaque = self.is_enum = False
         known = self._choose_content(cls)
         names = [name_of(base) for base in ancestors_of(cls)]
         reader = next((_READERS[name] for name in names if name in _READERS), None)

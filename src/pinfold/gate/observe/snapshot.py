@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable
+from enum import EnumType
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.loading import namespace
-from pinfold.gate.observe.origins import LIBRARY, PROJECT, STANDARD, Origins
+from pinfold.gate.observe.origins import LIBRARY, PROJECT, STANDARD, Origins, identity
 from pinfold.gate.observe.shapes import (
     ancestors_of,
     is_standard,
@@ -40,6 +41,8 @@ class Survey:
         self.walker = walker
         self.values: dict[Cell, str] = {}
         self.links = Links()
+        self.registries: list[str] = []  # globals in which a library files the project's classes
+        self._makers: dict[int, str] = {}
         self._open: set[Cell] = set()
         self._functions: dict[Cell, list[Any]] = {}  # all that was seen of each
 
@@ -81,12 +84,13 @@ class Survey:
         qualname = model.place(cell)[1]
         bases = ancestors_of(cls)[1:]
         self._keep(path, cell, self.walker.look((type(cls), *bases)))
+        is_constant = issubclass(type(cls), EnumType)
         heirs = [heir for heir in type.__subclasses__(cls) if self._is_named(heir)]
         for name, value in [*members_of(cls), ("__subclasses__", tuple(heirs))]:
             if name in self._derived and "__pydantic_fields__" in namespace_of(cls):
                 continue
             member = Kind.MEMBER.of(path, model.storable(f"{qualname}.{name}"))
-            inner = self.walker.look(value, "" if name.startswith("__") else member)
+            inner = self.walker.look(value, "" if is_constant or name.startswith("__") else member)
             self._keep(path, member, inner)
             if type(inner) is Node:
                 self._class_if_own(path, value, inner)
@@ -96,11 +100,31 @@ class Survey:
             self._open.update(self.walker.look(base).label for base in own)
         makers = [base for base in foreign if "__init_subclass__" in namespace_of(base)]
         makers += [base for base in ancestors_of(type(cls)) if not self._is_project(base)]
-        names = {name_of(maker) for maker in makers if not is_standard(module_of(maker))}
+        names = {self._trace_of(maker) for maker in makers if not is_standard(module_of(maker))}
         if names:
             self.links.modules[path].makers[qualname] = sorted(names)
         if namespace_of(cls).get("_is_runtime_protocol"):
             self.links.asked += [*namespace_of(cls), *namespace_of(cls).get("__annotations__", ())]
+
+    def _trace_of(self, maker: type) -> str:
+        """The maker's name or, if it files the project's classes in a table among its module's
+        globals, the cell of those who ask for that table."""
+        if identity(maker) not in self._makers:
+            self._makers[identity(maker)] = name_of(maker)
+            is_metaclass = issubclass(maker, type)  # which has other ways too
+            space = {} if is_metaclass else namespace(sys.modules.get(module_of(maker)))
+            tables = [name for name, value in space.items() if self._files_heirs(value, maker)]
+            if len(tables) == 1:
+                self.registries.append(tables[0])
+                self._makers[identity(maker)] = model.asking_for(tables[0])
+        return self._makers[identity(maker)]
+
+    def _files_heirs(self, table: Any, maker: type) -> bool:
+        if type(table) not in (dict, list, set):
+            return False
+        entries = table.values() if type(table) is dict else table
+        classes = (entry for entry in entries if issubclass(type(entry), type))
+        return any(maker in ancestors_of(cls) and self._is_project(cls) for cls in classes)
 
     def _is_named(self, cls: type) -> bool:
         return bool(self.walker.look(cls).label.startswith(Kind.CLASS))

@@ -26,6 +26,7 @@ class Note(IntEnum):
     SEARCHED = 8  # a folder, and the package whose modules were looked for in it
     RETIMED = 9  # a path. A test set its times or mode, which is no edit
     LOADED = 10  # a library module, and why a warm parent must not hold it, if it must not
+    REGISTRY = 11  # a library's global, in which it files the project's classes
 
 
 _current_frames = sys._current_frames
@@ -105,6 +106,13 @@ class Tracer:
         cell = self.origins.through(code)
         self.calls.watch(code)
         return cell
+
+    def record_uses(self, registries: list[str]) -> None:
+        for name in registries:
+            self.note(Note.REGISTRY, name)
+        if registries:
+            for code in self.origins.record_uses(registries, list(self.calls.known.values())):
+                self.calls.watch(code)
 
     def enter(self, *, running: bool = False) -> Scope:
         self.settle()

@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import Enum
 from hashlib import blake2b
 from operator import itemgetter
 from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
@@ -155,6 +156,9 @@ class Walker:
             self._nodes[identity(thing)] = reference
             return reference
         node = self._nodes[identity(thing)] = Node("cycle")
+        owner = self._owner
+        if issubclass(cls, (type, Enum)):  # nobody alters what these hold in common
+            self._owner = ""
         start = node.low = len(self._unfinished)
         self._unfinished.append(node)
         self._depth += 1
@@ -168,6 +172,7 @@ class Walker:
         except Exception:  # such as a table that another thread is changing
             node.hides = node.is_unseen = True
         self._depth -= 1
+        self._owner = owner
         node.digest = self.digest((node.label, node.parts))
         if node.low == start:
             self._finish(node, start)
@@ -302,7 +307,7 @@ class Walker:
             if cls is _logger():
                 node.parts[".name"] = vars(thing).get("name")
             return
-        if shape.is_mutable and shape.name not in _VALUES:
+        if shape.is_mutable and not shape.is_enum and shape.name not in _VALUES:
             node.is_mutable = True
             if not shape.name.startswith(_NOBODY_ALTERS):
                 node.owner = self._owner
@@ -315,6 +320,7 @@ class Walker:
             self._add_items(node, list(shape.items(thing)), shape.content is Content.SET)
         if shape.reading and not shape.items:
             self._add_hidden(node, thing, shape)
+        node.is_mutable &= not shape.is_enum
 
     def _shape(self, cls: type) -> tuple[Shape, Node | None]:
         """With the class's own node, or None if its instances are not to be walked."""
@@ -330,7 +336,7 @@ class Walker:
         if shape.name.endswith(("StringIO", "BytesIO")) and shape.name.startswith("_io."):
             shape.reading, shape.is_opaque, stops = cls.getvalue, False, False  # type: ignore[attr-defined]
         class_node = None if stops else self._node(cls)
-        shape.is_mutable &= "enum.Enum" not in names
+        shape.is_enum = "enum.Enum" in names
         self._shapes[identity(cls)] = shape, class_node
         return shape, class_node
 

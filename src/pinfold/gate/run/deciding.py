@@ -67,6 +67,10 @@ class Deciding:
         if self.ledger.has_lost_a_part:
             decision.everything = ["the loss of a part of the record"]
         if is_debugging():
+            if dump := os.environ.get("DUMP"):  # TEMP
+                import pickle
+                o = {p: self.outline(p) for p in record.details.modules}
+                pickle.dump((record.files, record.details, o, self.ledger.links, evidence), open(dump + type(evidence).__name__, "wb"))
             _show(evidence, decision, time.process_time() - began)
         return decision
 
@@ -145,6 +149,8 @@ def _show(evidence: Evidence, decision: Decision, seconds: float) -> None:
     lines += [f"  everything: {decision.everything}"] if decision.everything else []
     for reason, count in Counter(map(" → ".join, decision.due.values())).most_common(12):
         lines.append(f"  {count:5} {reason}")
+    if decision.differing:
+        lines.append(f"  {len(decision.differing)} differ: {', '.join(decision.differing[:40])}")
     for path, chain in list(decision.disturbed.items())[:5]:
         lines.append(f"  disturbed {path or 'the hooks'}: {' → '.join(chain)}")
     print("\n".join(f"pinfold debug: {line}" for line in lines), file=sys.stderr, flush=True)

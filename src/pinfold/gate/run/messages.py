@@ -19,6 +19,7 @@ class Orders(msgspec.Struct, kw_only=True):
     compares: bool = False  # send a snapshot, and wait for the answer
     based: set[str] = set()  # the files that have a baseline; for any other, send a snapshot
     linked: set[str] = set()  # the modules of which it is known what their values hold
+    registries: list[str] = []
     leaves_out: bool = False  # so look closely at what the others leave behind
     salt: bytes = b""
     values: dict[str, dict[str, str]] = {}  # as `valid`, in the files where these may differ

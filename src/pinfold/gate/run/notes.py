@@ -44,6 +44,8 @@ class Notes:
                     self._inputs.admit({first})
             case Note.UNSEEN:
                 _add(details.unseen, first)
+            case Note.REGISTRY:
+                _add(details.registries, first)
             case Note.KEPT:
                 _add(details.kept.setdefault(first, []), package_of(second))
             case Note.USES:

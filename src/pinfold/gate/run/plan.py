@@ -220,6 +220,7 @@ class Plan:
         is_new = not (view and files and files <= self._based)
         orders.imports_all = imports_all or orders.compares or is_new
         orders.based = self._based
+        orders.registries = self.ledger.details.registries
         if not self.full:
             edited = {path for baseline in self.state.baselines for path in baseline.edited}
             carry = self.history.carry

@@ -13,15 +13,18 @@ counts only if some import that is disturbed could have got at the cell.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind, Piece
 from pinfold.gate.purity import leaves_a_trace, package_of
 from pinfold.gate.select.evidence import Comparison, Decision
 from pinfold.gate.select.readers import Search, Steps
-from pinfold.gate.select.scopes import Bits
+from pinfold.gate.select.scopes import Bits, positions_in
 from pinfold.gate.source.outline import Function, Outline, Statement
 from pinfold.gate.store.records import HOOKS, LISTINGS, Chain, Holdings
+
+_OF_LIBRARIES = (Kind.LIBRARY, Kind.NAME)
 
 
 @dataclass
@@ -52,7 +55,7 @@ class Comparing:
             cell for held in self.program.links.modules.values() for cell in held.unseen
         }
         self._traces: dict[str, set[Cell]] = {}
-        self._doubtful = list(self._find_doubtful())
+        self._doubtful = {one.bit.bit_length() - 1: one for one in self._find_doubtful()}
         steps.test_prefixes = tuple(evidence.today.test_prefixes)
         wanted = scopes.all & ~scopes.tests
         for path in evidence.files:
@@ -62,17 +65,20 @@ class Comparing:
     def run(self) -> None:
         self._start_from_source()
         self._unexplained = self._differing()
+        self.decision.differing = sorted(self._unexplained)
         while True:
             progress = len(self._started), len(self.disturbed)
+            self._explain(filter(self._is_plainly_real, self._unexplained))
             self._follow(self.search.run())
-            self._explain()
+            if progress == (len(self._started), len(self.disturbed)):
+                self._explain(self._within_reach())
             if progress == (len(self._started), len(self.disturbed)):
                 return
 
     def _start(self, cell: Cell, reason: Chain) -> None:
         if cell not in self._started:
             self._started.add(cell)
-            only_tests = cell.startswith(Kind.LIBRARY)  # no import can be told by it
+            only_tests = cell.startswith(_OF_LIBRARIES)  # no import can be told by it
             self.search.start(cell, reason, self.scopes.tests if only_tests else -1)
 
     def _start_from_source(self) -> None:
@@ -118,13 +124,12 @@ class Comparing:
             if bits & scopes.hooks:
                 self._disturb(HOOKS, reason)
                 self._calls_differ(HOOKS, reason)
-            for path, number in scopes.imports.items():
-                if bits >> number & 1:
+            for number in positions_in(bits):
+                if path := scopes.import_at.get(number):
                     self._disturb(path, reason)
-                if bits >> scopes.calls[path] & 1:
+                elif path := scopes.calls_at.get(number):
                     self._calls_differ(path, reason)
-            for doubtful in self._doubtful if bits & scopes.statements else ():
-                if bits & doubtful.bit:
+                elif doubtful := self._doubtful.get(number):
                     where = _describe(doubtful.path, doubtful.statement)
                     self._acts_otherwise(doubtful.path, doubtful.statement, [*reason, where])
 
@@ -134,7 +139,7 @@ class Comparing:
             self._called.add(path)
             for cell in self._traces_of_functions(path):
                 self._start(cell, reason)
-            for doubtful in self._doubtful:
+            for doubtful in self._doubtful.values():
                 if doubtful.path == path and (
                     doubtful.statement.calls or doubtful.statement.within
                 ):
@@ -147,8 +152,9 @@ class Comparing:
         if self._calls_the_project(path, statement):
             traces |= self._traces_of_functions(path)
         for cell in sorted(traces):
-            if cell.startswith(Kind.LIBRARY):
-                self._start(cell, [*reason, model.describe(cell)])
+            if cell.startswith(_OF_LIBRARIES):
+                kept = model.describe(cell) if cell.startswith(Kind.LIBRARY) else "a library's table"
+                self._start(cell, [*reason, kept])
             elif not only_libraries:
                 for alias in self.program.aliases(cell) & self._unseen:
                     self._start(alias, [*reason, model.describe(cell)])
@@ -174,8 +180,11 @@ class Comparing:
         """The libraries that it may set up, and the unseen values that it may make or alter."""
         traces = self._traces_of_calls(path, statement.calls)
         for holdings in self._holdings(path):
-            makers = filter(leaves_a_trace, holdings.makers.get(statement.within, ()))
-            traces.update(Kind.LIBRARY.of(package_of(maker)) for maker in makers)
+            for maker in holdings.makers.get(statement.within, ()):
+                if maker.startswith(Kind.NAME):
+                    traces.add(maker)
+                elif leaves_a_trace(maker):
+                    traces.add(Kind.LIBRARY.of(package_of(maker)))
             if holdings.unseen:
                 kind = Kind.MEMBER if statement.within else Kind.GLOBAL
                 bound = (kind.of(path, name) for name in statement.binds)
@@ -246,10 +255,9 @@ class Comparing:
             if cell.startswith(Kind.PROCESS) or model.place(cell)[0] in self._imported
         }
 
-    def _explain(self) -> None:
-        """Start from each difference that a disturbed import can have made."""
-        at_home = {cell for cell in self._unexplained if self._is_plainly_real(cell)}
-        for cell in sorted(at_home or filter(self._is_within_reach, self._unexplained)):
+    def _explain(self, cells: Iterable[Cell]) -> None:
+        """Start from these differences, which a disturbed import can have made."""
+        for cell in sorted(cells):
             self._unexplained.discard(cell)
             if cell == Piece.HOOKS.of():
                 self._disturb(HOOKS, [model.describe(cell)])
@@ -265,30 +273,42 @@ class Comparing:
         comes_or_goes = cell in self.steps.added or cell not in self.evidence.today.values
         return comes_or_goes or model.place(cell)[0] in self.disturbed
 
-    def _is_within_reach(self, cell: Cell) -> bool:
-        if cell.startswith(Kind.PROCESS):
-            return False
-        if self._order_may_matter(model.place(cell)[0]):
-            return True
-        aliases = self.program.aliases(cell)
-        if not self._started.isdisjoint(aliases):
-            return True
-        disturbed = self.scopes.hooks if HOOKS in self.disturbed else 0
-        for path in self.disturbed.keys() & self.scopes.imports.keys():
-            disturbed |= 1 << self.scopes.imports[path]
-            disturbed |= 1 << self.scopes.collectors.get(path, self.scopes.imports[path])
-        return bool(self.steps.unguarded().readers(aliases, disturbed))
+    def _within_reach(self) -> Iterator[Cell]:
+        scopes = self.scopes
+        disturbed = scopes.hooks if HOOKS in self.disturbed else 0
+        for path in self.disturbed.keys() & scopes.imports.keys():
+            disturbed |= 1 << scopes.imports[path]
+            disturbed |= 1 << scopes.collectors.get(path, scopes.imports[path])
+        steps = self.steps.unguarded()
+        dead_ends: dict[Cell, Bits] = {}
+        for cell in sorted(self._unexplained):
+            if cell.startswith(Kind.PROCESS):
+                continue
+            aliases = self.program.aliases(cell)
+            if self._order_may_matter(model.place(cell)[0]) or self._started & aliases:
+                yield cell
+                continue
+            search = Search(steps, disturbed)
+            search.passed = dict(dead_ends)
+            for alias in aliases:
+                search.start(alias, [], has_changed=False)
+            if search.run(stops_at_first=True):
+                yield cell
+            else:
+                dead_ends = search.passed
 
     def _order_may_matter(self, path: str) -> bool:
         """An import can be disturbed merely by running at another moment."""
-        before, today = self.evidence.before, self.evidence.today
-        orders = (
-            [one for one in side.modules if one in self._imported] for side in (before, today)
-        )
         footprint = self.program.details.modules[path].footprint
         variables = (model.subject(cell) for cell in footprint if cell.startswith(Kind.VARIABLE))
-        is_set_up = any(Piece.VARIABLE.of(name) in today.values for name in variables)
-        return is_set_up or next(orders) != next(orders)
+        values = self.evidence.today.values
+        return self._is_reordered or any(Piece.VARIABLE.of(name) in values for name in variables)
+
+    @cached_property
+    def _is_reordered(self) -> bool:
+        sides = self.evidence.before.modules, self.evidence.today.modules
+        before, today = ([path for path in side if path in self._imported] for side in sides)
+        return before != today
 
 
 def _describe(path: str, statement: Statement) -> str:

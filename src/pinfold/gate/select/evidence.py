@@ -69,4 +69,5 @@ class Decision:
     stale: set[str] = field(default_factory=set)  # files that pytest must collect again
     refixtured: set[str] = field(default_factory=set)  # those of them whose fixtures may differ
     disturbed: dict[str, Chain] = field(default_factory=dict)  # imports by path, and HOOKS
+    differing: list[Cell] = field(default_factory=list)  # between two snapshots, noise included
     reached: set[Cell] = field(default_factory=set)  # the code and inputs that the change led to

@@ -126,7 +126,7 @@ class Steps:
         yield Kind.ALL_OF.of(path), ANY
         if cell not in self.added:
             yield Kind.FOUND.of(path), ANY
-            yield model.asking_for(name), ANY if name != "__doc__" else 0
+            yield model.asking_for(name), 0 if name.startswith("__") or name == "dir" else ANY
         is_test = path in self.record.files and name.startswith(self.test_prefixes)
         asking = self.spelling(name) if is_test else self._asking(name, self._passing(path))
         yield Kind.NAMESPACE.of(path), asking
@@ -323,13 +323,15 @@ class Search:
         self.passed[cell] = self.passed.get(cell, 0) | among
         self._next.append(_Visit(cell, among, reason=reason, has_changed=has_changed))
 
-    def run(self) -> Bits:
+    def run(self, *, stops_at_first: bool = False) -> Bits:
         """Returns the scopes that have been found since the last call."""
         before = self.found
         while self._next:
             visits, following = self._next, dict[Cell, _Visit]()
             for visit in visits:
                 self._arrive(visit)
+            if stops_at_first and self.found:
+                break
             for visit in visits:
                 if self._steps.record.is_late():
                     raise TookTooLong

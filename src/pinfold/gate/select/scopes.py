@@ -38,6 +38,8 @@ class Scopes:
         self.collectors = self._number(self._starts)
         self.imports = self._number(record.details.modules)
         self.calls = self._number(record.details.modules)
+        self.import_at = {number: path for path, number in self.imports.items()}
+        self.calls_at = {number: path for path, number in self.calls.items()}
         self._added: dict[Cell, Bits] = {}
         self.hooks = self.add(record.details.hooks)
         self.everything = self.add(record.details.shared)

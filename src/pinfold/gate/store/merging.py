@@ -74,7 +74,7 @@ def _has_just_failed(test: Test) -> bool:
 
 
 def _merge_details(ours: Details, theirs: Details) -> None:
-    for name in ("shared", "hooks", "walk", "plugins", "unseen", "reached"):
+    for name in ("shared", "hooks", "walk", "plugins", "unseen", "registries", "reached"):
         setattr(ours, name, sorted({*getattr(ours, name), *getattr(theirs, name)}))
     for name in ("callers", "kept", "used_by", "loads", "searched"):
         table = getattr(ours, name)

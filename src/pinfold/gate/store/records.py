@@ -98,6 +98,7 @@ class Details(_Record):
     modules: dict[str, Module] = {}
     callers: dict[Cell, list[Cell]] = {}
     unseen: list[Cell] = []
+    registries: list[str] = []
     kept: dict[str, list[str]] = {}
     used_by: dict[str, list[str]] = {}
     loads: dict[Cell, list[str]] = {}
@@ -113,7 +114,7 @@ class Holdings(_Record):
     holds: dict[Cell, list[Cell]] = {}  # for each of its cells
     unseen: list[Cell] = []  # those whose digest does not show all of their value
     libraries: dict[str, str] = {}  # by global: the dotted name of what it is, if a library's
-    makers: dict[str, list[str]] = {}  # by class: the library code that runs to make it
+    makers: dict[str, list[str]] = {}  # by class: the library code that makes it, or a cell
 
 
 class Links(_Record):

@@ -87,6 +87,7 @@ class Leaving:
     def imports_ended(self, *, takes_snapshot: bool) -> None:
         """All test files are imported, and no hook has seen their tests yet."""
         link, walker = self.link, self.walker
+        link.tracer.record_uses(link.orders.registries)
         link.tracer.settle()
         self._hook_codes = len(link.tracer.session.codes)
         modules = self._new_modules()
@@ -100,6 +101,7 @@ class Leaving:
                 prefixes = [name.rstrip("*") for name in self.config.getini("python_functions")]
                 link.batch.snapshot = Snapshot(list(modules), values, prefixes)
                 link.batch.links.append(survey.links)
+                link.tracer.record_uses(survey.registries)
                 self._has_snapshot = True
             else:
                 self._survey(modules)
@@ -122,6 +124,7 @@ class Leaving:
             survey = Survey(self.walker, self._derived)
             survey.add({path: modules[path] for path in unknown})
             self.link.batch.links.append(survey.links)
+            self.link.tracer.record_uses(survey.registries)
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
