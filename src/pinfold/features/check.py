@@ -41,7 +41,7 @@ def check(settings: Settings) -> Checked:
         try:
             features.append(read_feature(path, shown))
         except Unparsable as error:
-            findings += [Finding(shown, line, "parse-error", why) for line, why in error.problems]
+            findings += [Finding(shown, line, error.kind, why) for line, why in error.problems]
     if not files:
         findings.append(Finding(settings.shown(settings.paths[0]), 1, "empty", "No feature files."))
     if not glossary.terms:

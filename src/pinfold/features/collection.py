@@ -17,6 +17,7 @@ from pinfold.features.matching import Call, StepTable, Unmatched
 from pinfold.features.parsing import Scenario, read_feature
 from pinfold.features.running import ScenarioItem
 from pinfold.features.settings import Settings, load_settings
+from pinfold.features.tags import marker_for, needing_arguments
 
 _STATE = pytest.StashKey[tuple[Settings, StepLibrary]]()
 
@@ -52,11 +53,14 @@ class FeatureFile(pytest.Module):
         defined = self.session._fixturemanager.getfixturedefs
         is_fixture = functools.cache(lambda name: name == "request" or bool(defined(name, self)))
         templates = functools.cache(self._templates)
+        reserved = needing_arguments(self.config)
         items: list[pytest.Item | pytest.Collector] = []
         for name, scenario in _named(feature.scenarios):
             calls, problem = _plan(feature.file, scenario, table, is_fixture)
             fixtures = tuple(dict.fromkeys(one for call in calls for one in call.fixtures))
-            for template in templates(fixtures, scenario.tags):
+            markers = tuple(tag for tag in scenario.tags if tag not in reserved)
+            labels = [marker_for(tag, self.config) for tag in scenario.tags if tag in reserved]
+            for template in templates(fixtures, markers):
                 callspec = getattr(template, "callspec", None)
                 item = ScenarioItem.from_parent(
                     self,
@@ -68,6 +72,7 @@ class FeatureFile(pytest.Module):
                 )
                 item.file, item.scenario, item.sources = feature.file, scenario, sources
                 item.calls, item.problem = calls, problem
+                item.add_labels(labels)
                 items.append(item)
         return items
 
@@ -83,11 +88,7 @@ class FeatureFile(pytest.Module):
         function.__signature__ = inspect.Signature(
             [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in fixtures]
         )
-        # Built directly, since `pytest.mark` refuses some of the names that Gherkin allows.
-        function.pytestmark = [pytest.Mark(tag, (), {}, _ispytest=True) for tag in tags]
-        for tag in tags:
-            if (line := f"{tag}: a tag in a feature file") not in self.config.getini("markers"):
-                self.config.addinivalue_line("markers", line)
+        function.pytestmark = [marker_for(tag, self.config) for tag in tags]
         self.obj.scenario = function
         return list(self._genfunctions("scenario", function))
 
@@ -112,6 +113,8 @@ def _plan(
     """The calls that run the scenario, or else why it cannot run."""
     if not scenario.steps:
         return [], f"{file}:{scenario.line}: The scenario has no steps, so it proves nothing."
+    if scenario.problems:
+        return [], "\n".join(f"{file}:{line}: {problem}" for line, problem in scenario.problems)
     calls, problems, stubs = [], [], {}
     for step in scenario.steps:
         try:

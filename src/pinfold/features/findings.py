@@ -69,6 +69,9 @@ def check_scenarios(features: list[Feature]) -> Iterator[Finding]:
     by_premise: dict[object, dict[frozenset[object], tuple[str, Scenario]]] = {}
     for feature in features:
         yield from _empty(feature)
+        problems = {problem for scenario in feature.scenarios for problem in scenario.problems}
+        for line, message in problems:
+            yield Finding(feature.file, line, "unfilled", message)
         for scenario in feature.scenarios:
             premise, outcome = _meaning(scenario)
             seen = by_premise.setdefault(premise, {})
@@ -94,8 +97,6 @@ def _empty(feature: Feature) -> Iterator[Finding]:
         line, name = block["location"]["line"], block["name"]
         if not block["steps"]:
             yield Finding(feature.file, line, "empty", f"`{name}` has no steps.")
-        elif block["examples"] and not any(one["tableBody"] for one in block["examples"]):
-            yield Finding(feature.file, line, "empty", f"`{name}` has no example rows to run.")
 
 
 def _meaning(scenario: Scenario) -> tuple[tuple[object, ...], frozenset[object]]:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +13,13 @@ from gherkin.pickles.compiler import Compiler
 
 from pinfold.core.errors import BadInput
 from pinfold.core.files import read_text
+from pinfold.features import outlines
+from pinfold.features.misread import misread
 from pinfold.features.steps import Kind
 
 SIZE_LIMIT = 16 * 2**20
 # With each row of an outline, and the background of each scenario, spelt out.
 STEP_LIMIT, TEXT_LIMIT = 500_000, 64 * 2**20
-# Close to a keyword, and yet the way that a description may begin.
-_WORDS = {"the", "they", "them", "than", "thin", "give", "gives", "thence", "whence"}
 _KINDS: dict[str, Kind] = {"Context": "given", "Action": "when", "Outcome": "then"}
 
 
@@ -44,6 +43,7 @@ class Scenario:
     row: tuple[str, ...] | None
     tags: tuple[str, ...]
     steps: tuple[Step, ...]
+    problems: tuple[outlines.Problem, ...] = ()  # with any, it must not run
 
 
 @dataclass(frozen=True)
@@ -55,9 +55,14 @@ class Feature:
 
 
 class Unparsable(BadInput):
-    def __init__(self, file: str, problems: list[tuple[int, str]]) -> None:
+    """`kind` is what `pinfold features check` calls it."""
+
+    def __init__(
+        self, file: str, problems: list[tuple[int, str]], kind: str = "parse-error"
+    ) -> None:
         super().__init__("\n".join(f"{file}:{line}: {problem}" for line, problem in problems))
         self.problems = problems
+        self.kind = kind
 
 
 class _Compiler(Compiler):
@@ -65,18 +70,16 @@ class _Compiler(Compiler):
 
     def _interpolate(self, name: Any, variable_cells: Any, value_cells: Any) -> Any:
         # The original reads a column's name as a regular expression, and so leaves
-        # `<price (EUR)>` unfilled.
-        if name is not None:
-            for variable, value in zip(variable_cells, value_cells, strict=True):
-                slot = f"<{variable['value']}>"
-                if (
-                    self.characters + len(name) + name.count(slot) * len(value["value"])
-                    > TEXT_LIMIT
-                ):
-                    raise _too_large(self.file)
-                name = name.replace(slot, value["value"])
-            self.characters += len(name) if variable_cells else 0
-        return name
+        # `<price (EUR)>` unfilled. It also fills a `<n>` that came from another cell.
+        if name is None or not variable_cells:
+            return name
+        values: dict[str, str] = {}
+        for variable, value in zip(variable_cells, value_cells, strict=True):
+            values.setdefault(f"<{variable['value']}>", value["value"])
+        self.characters += len(name) + sum(name.count(slot) * len(values[slot]) for slot in values)
+        if self.characters > TEXT_LIMIT:
+            raise _too_large(self.file)
+        return re.sub("|".join(map(re.escape, values)), lambda slot: values[slot[0]], name)
 
 
 def _too_large(file: str) -> Unparsable:
@@ -121,15 +124,45 @@ def parse_feature(text: str, file: str) -> Feature:
         return Feature(file, "en", [], [])
     language = document["feature"]["language"]
     blocks = list(_blocks(document["feature"]))
-    if problems := list(_misread(blocks, language, text)):
+    if problems := misread(blocks, language, text):
         raise Unparsable(file, problems)
+    if rowless := list(filter(outlines.lacks_rows, blocks)):
+        raise Unparsable(file, list(map(outlines.without_examples, rowless)), "empty")
     nodes = {node["id"]: node for block in blocks for node in _nodes(block)}
     if _spelt_out(document["feature"]) > STEP_LIMIT:
         raise _too_large(file)
     compiler = _Compiler()
     compiler.file = file
     pickles = compiler.compile({**document, "uri": file})  # type: ignore[typeddict-item]
-    return Feature(file, language, [_scenario(pickle, nodes) for pickle in pickles], blocks)
+    flaws = dict(_flaws(document["feature"], [], _outline_keywords(language)))
+    return Feature(file, language, [_scenario(pickle, nodes, flaws) for pickle in pickles], blocks)
+
+
+def _outline_keywords(language: str) -> set[str]:
+    dialect: Any = Dialect.for_name(language)
+    return set(dialect.scenario_outline_keywords) - set(dialect.scenario_keywords)
+
+
+def _flaws(
+    block: Any, background: list[Any], outline_keywords: set[str]
+) -> Iterator[tuple[str, tuple[outlines.Problem, ...]]]:
+    """The problems of a feature's or rule's outlines, by the id of the outline or of its row.
+
+    Cucumber accepts these files, so they parse, and it is the scenario that fails.
+    """
+    for child in block["children"]:
+        if "background" in child:
+            background = background + child["background"]["steps"]
+        elif "rule" in child:
+            yield from _flaws(child["rule"], background, outline_keywords)
+        else:
+            scenario = child["scenario"]
+            if scenario["keyword"] in outline_keywords and not scenario["examples"]:
+                yield scenario["id"], (outlines.without_examples(scenario),)
+            for table in scenario["examples"]:
+                if table["tableBody"]:
+                    problems = tuple(outlines.unfilled(scenario["steps"], background, table))
+                    yield from ((row["id"], problems) for row in table["tableBody"])
 
 
 def _blocks(block: Any) -> Iterator[Any]:
@@ -147,7 +180,9 @@ def _nodes(block: Any) -> Iterator[Any]:
             yield from examples["tableBody"]
 
 
-def _scenario(pickle: Any, nodes: dict[str, Any]) -> Scenario:
+def _scenario(
+    pickle: Any, nodes: dict[str, Any], flaws: dict[str, tuple[outlines.Problem, ...]]
+) -> Scenario:
     written, own = nodes[pickle["astNodeIds"][0]], nodes[pickle["astNodeIds"][-1]]
     return Scenario(
         pickle["name"] or written["keyword"],
@@ -155,6 +190,7 @@ def _scenario(pickle: Any, nodes: dict[str, Any]) -> Scenario:
         None if own is written else _cells(own),
         tuple(dict.fromkeys(tag["name"][1:] for tag in pickle["tags"])),
         tuple(_step(step, nodes[step["astNodeIds"][0]]) for step in pickle["steps"]),
+        flaws.get(own["id"], ()),
     )
 
 
@@ -174,48 +210,3 @@ def _step(step: Any, written: Any) -> Step:
 
 def _cells(row: Any) -> tuple[str, ...]:
     return tuple(cell["value"] for cell in row["cells"])
-
-
-def _is_typo(line: str, dialect: Any) -> bool:
-    """Does it begin with nearly a step's keyword, as in `Gvien a source`?"""
-    first = line.split()[0].casefold()
-    keywords = {
-        word.strip().casefold()
-        for word in dialect.given_keywords + dialect.when_keywords + dialect.then_keywords
-    }
-    near = [word for word in keywords if word[0] == first[0] and len(word) > 3]
-    return first not in keywords | _WORDS and bool(get_close_matches(first, near, cutoff=0.75))
-
-
-def _misread(blocks: list[Any], language: str, text: str) -> Iterator[tuple[int, str]]:
-    """Gherkin takes a mistyped keyword for prose, and the steps under it silently never run."""
-    described = [block for block in blocks if block.get("description")]
-    dialect: Any = Dialect.for_name(language)
-    if not described:
-        return
-    kinds = ("given", "when", "then", "and", "but")
-    keywords = {word for kind in kinds for word in dialect.spec[kind]} - {"* "}
-    starts = tuple(word.casefold() for word in keywords)
-    titles = dialect.scenario_keywords + dialect.scenario_outline_keywords
-    title = re.compile("|".join(map(re.escape, titles + dialect.background_keywords)), re.I)
-    lines = [line.strip() for line in text.split("\n")]
-    for block in described:
-        prose = [line.strip() for line in block["description"].split("\n") if line.strip()]
-        steplike = [" ".join(line.casefold().split()).startswith(starts) for line in prose]
-        if "steps" in block and all(steplike):
-            wrong = prose[:1]
-        elif "steps" in block and (typos := [one for one in prose if _is_typo(one, dialect)]):
-            wrong = typos
-        else:
-            followed = zip(prose, prose[1:], steplike[1:], strict=False)
-            wrong = [
-                line
-                for line, after, step in followed
-                if step and title.match(line) and (":" in line or after.startswith(tuple(keywords)))
-            ]
-        for line in wrong:
-            number = lines.index(line, block["location"]["line"]) + 1
-            advice = (
-                "Mind the keyword's spelling, capitals, colon and space, or reword the description."
-            )
-            yield number, f"`{line}` would be read as a description and never run. {advice}"

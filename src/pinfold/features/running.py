@@ -3,7 +3,7 @@
 import contextvars
 import inspect
 import sys
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,18 @@ class ScenarioItem(pytest.Function):
     calls: list[Call]
     problem: str
     _failed: Step | None = None
+    _labels: Sequence[pytest.Mark] = ()
+
+    def add_labels(self, labels: Sequence[pytest.Mark]) -> None:
+        """Markers for `-m` and `-k` alone. A plugin that asks for one by name does not get it."""
+        self._labels = labels
+        self.own_markers += labels
+        self.extra_keyword_matches.update(label.name for label in labels)
+
+    def iter_markers_with_node(self, name: str | None = None) -> Iterator[tuple[Any, pytest.Mark]]:
+        for node, marker in super().iter_markers_with_node(name):
+            if name is None or marker not in self._labels:
+                yield node, marker
 
     def runtest(self) -> None:
         for source in self.sources:  # a new definition there may make one of our steps ambiguous

@@ -1,0 +1,50 @@
+import random
+
+import pytest
+
+from pinfold.core import processes
+from pinfold.core.shell import strict_command
+
+
+def run(script):
+    return processes.run(strict_command(script))
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "false\ntrue",
+        "false; true",
+        "false | cat",
+        "false && true\ntrue",
+        "false && true; true",
+        "! true\ntrue",
+    ],
+)
+def test_an_earlier_failure_fails_the_script(script):
+    assert run(script).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("script", "output"),
+    [
+        ("false || echo handled\ntrue && true", "handled\n"),
+        ("if false && true; then\n echo no\nfi\necho end", "end\n"),
+        ("cat <<END\na && b;\nc\nEND\necho end", "a && b;\nc\nend\n"),
+        ("echo 'a &&\nb;' \\\n c\\; # d; e\necho end", "a &&\nb; c;\nend\n"),
+        ("true &&\n echo a |\n cat", "a\n"),
+        ("set +e\nfalse && true\necho $?", "1\n"),
+        ("case a in a) true && echo a;; esac\n", "a\n"),
+    ],
+)
+def test_a_script_that_handles_its_failures_means_what_it_meant(script, output):
+    done = run(script)
+    assert (done.returncode, done.stdout.decode()) == (0, output)
+
+
+def test_a_script_fails_exactly_when_one_of_its_commands_does():
+    chance = random.Random(23)
+    for _ in range(30):
+        commands = chance.choices(["true", "false"], weights=[4, 1], k=4)
+        script = "".join(word + chance.choice(["\n", "; ", " && ", " | "]) for word in commands)
+        assert run(f"{script}true").ok == ("false" not in commands), script
