@@ -83,7 +83,7 @@ def _golden(text: str) -> None:
 
 def _mask(text: str) -> None:
     masked = pretty(samples.GOLDEN, mask=[text])
-    assert "<masked>" in masked and json.loads(masked)
+    assert "<masked " in masked and json.loads(masked)
 
 
 def _yaml(text: str) -> None:

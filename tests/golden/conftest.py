@@ -21,7 +21,7 @@ def suite(lean_pytester):
             return lean_pytester.runpytest("--assert=plain", *arguments)
 
         def goldens(self):
-            found = (path for path in self.path.glob("golden/**/*") if path.is_file())
+            found = (path for path in self.path.glob("golden/**/[!.]*") if path.is_file())
             return {
                 path.relative_to(self.path / "golden").as_posix(): path.read_bytes()
                 for path in found

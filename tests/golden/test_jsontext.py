@@ -139,14 +139,17 @@ DOCUMENT = '{"id":1,"a.b":2,"x-y":3,"rows":[{"id":4,"k":"p"},{"id":5,"k":1.0},{"
 def test_masks_hide_what_they_select_and_nothing_else(mask, hidden):
     expected = DOCUMENT
     for number in hidden:
-        expected = re.sub(rf":{number}(?=[,}}])", ':"<masked>"', expected)
+        expected = re.sub(rf":{number}(?=[,}}])", ':"<masked number>"', expected)
     assert compact(pretty(DOCUMENT, mask=[mask])) == expected
 
 
 def test_masks_may_overlap_and_cover_containers_duplicates_and_escaped_keys():
     text = r'{"a":{"b":1},"t":1,"\u0074":2}'
     masked = pretty(text, mask=["$.a", "$.a.b", "$.t"])
-    assert compact(masked) == r'{"a":"<masked>","t":"<masked>","\u0074":"<masked>"}'
+    assert (
+        compact(masked)
+        == r'{"a":"<masked object>","t":"<masked number>","\u0074":"<masked number>"}'
+    )
 
 
 @pytest.mark.parametrize("mask", ["$.idd", "$.rows[3]", "$.id.x", "$[0]", "$.rows[?@.k == '1']"])

@@ -1,9 +1,11 @@
+import json
 import shutil
 
 import pytest
 from click.testing import CliRunner
 
 from pinfold.cli.review import command
+from pinfold.core.errors import BadInput
 
 TESTS = """
     def test_a(golden): golden.text("a", "new a")
@@ -53,6 +55,8 @@ def test_flags_answer_for_the_paths_given(failed):
 def test_a_diff_goes_when_its_test_passes_or_its_golden_is_edited(failed):
     failed.write({"test_it.py": TESTS.replace("new a", "old a"), "golden/b.txt": b"by hand\n"})
     failed.run("-k", "test_a").assert_outcomes(passed=1)
+    assert review()[0]["stale"] == ["golden/c.txt"]
+    failed.write({"test_it.py": TESTS})
     assert pending() == ["golden/c.txt"]
 
 
@@ -83,3 +87,48 @@ def test_json_lists_them_per_worktree_from_any_folder(project, make_project):
     project.git("worktree", "add", "-q", other.root)
     assert other.json("review")["data"]["pending"] == []
     assert project.json("review", "nowhere")["error"]["exit_code"] == 2
+
+
+def test_a_diff_from_other_code_is_never_accepted(project, monkeypatch):
+    test = "def test_it(golden): golden.text('v', open('version.csv').read())"
+    project.write({"test_it.py": test, "version.csv": "1\n", "golden/v.txt": "1\n"}).commit()
+    project.git("switch", "-qc", "experiment")
+    assert project.write({"version.csv": "999\n"}).pytest().returncode == 1
+    project.commit().git("switch", "-q", "main")
+    monkeypatch.chdir(project.root)
+    monkeypatch.delenv("CI", raising=False)
+    assert review("--accept")[0]["stale"] == ["golden/v.txt"]
+    assert review(typed="a\n")[0]["accepted"] == []
+    assert (project.root / "golden/v.txt").read_text() == "1\n"
+
+    project.git("switch", "-q", "experiment")  # the same content, though committed since
+    project.write({"helper.py": ""})
+    assert review("--accept")[0]["stale"] == ["golden/v.txt"]
+    (project.root / "helper.py").rename(project.root / "run.log")
+    assert review("--accept")[0]["accepted"] == ["golden/v.txt"]
+
+
+def test_a_diff_that_the_first_version_left_opens_as_stale(failed):
+    for path in failed.path.glob(".pinfold/pending-goldens/*.json"):
+        entry = json.loads(path.read_text())
+        del entry["sources"]
+        path.write_text(json.dumps(entry | {"version": 1}))
+    assert len(review("--accept")[0]["stale"]) == 3
+    assert len(review("--reject")[0]["rejected"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "typed"), [(["--accept"], ""), (["--delete-unused"], ""), ([], "a\n")]
+)
+def test_nothing_is_accepted_in_ci(failed, monkeypatch, flags, typed):
+    monkeypatch.setenv("CI", "true")
+    with pytest.raises(BadInput, match="refused because CI is set"):
+        review(*flags, typed=typed)
+    assert failed.goldens()["a.txt"] == b"old a\n"
+
+
+@pytest.mark.parametrize("value", ["false", "0", "False", ""])
+def test_ci_that_is_switched_off_is_no_ci(failed, monkeypatch, value):
+    monkeypatch.setenv("CI", value)
+    assert review("--accept", "golden/a.txt")[0]["accepted"] == ["golden/a.txt"]
+    failed.run("--golden-update", "--ratchet-update").assert_outcomes(passed=3)

@@ -67,3 +67,20 @@ def test_a_test_that_did_not_reach_its_golden_prevents_the_report(suite, change)
     result = suite.run("--continue-on-collection-errors")
     assert result.parseoutcomes()["passed"] == 2
     assert unused(result) == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"test_0.py": "import glob\ndef test_it(): open(glob.glob('*/sub/o*')[0]).close()"},
+        {"test_0.py": "import glob\nopen(glob.glob('*/*/*.json')[0]).close()"},
+        {"test_0.py": "import subprocess\ndef test(): subprocess.run(['ls', 'golden'])"},
+        {"elsewhere/check.py": "open('../golden/sub/old.json')"},
+        {"conftest.py": "import glob\nopen(glob.glob('golden/*/*.json')[0]).close()"},
+    ],
+    ids=["by a test", "at import", "by a child", "by another run", "by a conftest"],
+)
+def test_a_file_that_is_read_by_other_means_is_not_unused(suite, change):
+    suite.write(FILES | change)
+    result = suite.run()
+    assert (result.ret, unused(result)) == (0, [])

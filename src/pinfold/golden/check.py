@@ -3,13 +3,14 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TypedDict
 
 import pytest
 
 from pinfold.core.errors import BadInput
-from pinfold.golden import files
+from pinfold.core.real_files import real_files
+from pinfold.golden import endings, files
 from pinfold.golden.jsontext import pretty
 from pinfold.golden.messages import conflict, describe
 
@@ -28,7 +29,8 @@ class Claim(TypedDict):
     folder: str
     digest: str
     found: str  # the digest of what the file held; empty if there was none
-    text: str | None  # only if the file holds something else
+    text: str | None  # only if the file holds something else, or is `loose`
+    loose: bool  # the file matches, but does not pin the masks' types or the final newline
 
 
 class Golden:
@@ -41,6 +43,7 @@ class Golden:
         self._taken = taken  # by all tests of this process: path -> (digest, test)
         self._own: dict[str, str] = {}
         self._claims: list[Claim] = []
+        self._skip_reason: str | None = None
 
     @property
     def test_name(self) -> str:
@@ -58,25 +61,47 @@ class Golden:
         `mask` lists JSONPaths whose values are hidden; each must match something.
         """
         __tracebackhide__ = True
+        paths = [mask] if isinstance(mask, str) else list(mask or ())
+
+        def matches_untyped(stored: bytes) -> bool:
+            if not paths or b'"<masked>"' not in stored:
+                return False
+            return stored == pretty(value, mask=paths, sort_keys=sort_keys, typed=False).encode()
+
         try:
-            path = files.path_for(self._folder, name, ".json")
-            self._compare(path, pretty(value, mask=mask, sort_keys=sort_keys))
+            with real_files():
+                path = files.path_for(self._folder, name, ".json")
+                self._compare(path, pretty(value, mask=paths, sort_keys=sort_keys), matches_untyped)
         except BadInput as error:
             raise BadInput(f"golden {name!r:.80}: {error}") from None
 
     def text(self, name: str, text: str | bytes) -> None:
         """Compare with `golden/<name>.txt`."""
         __tracebackhide__ = True
+
+        def matches_but_for_ending(stored: bytes) -> bool:
+            is_open = endings.ends_in_newline(path) is None
+            return is_open and stored == files.as_pinned(path, lines).encode()
+
         try:
-            self._compare(files.path_for(self._folder, name, ".txt"), _as_lines(text))
+            with real_files():
+                path = files.path_for(self._folder, name, ".txt")
+                lines = _as_lines(text)
+                self._compare(path, lines, matches_but_for_ending)
         except BadInput as error:
             raise BadInput(f"golden {name!r:.80}: {error}") from None
 
-    def _compare(self, path: str, text: str) -> None:
+    def skip_if_passed(self, reason: str) -> None:
+        """What was pinned is that nothing could be checked. The test goes on, but cannot pass."""
+        self._skip_reason = reason
+
+    def _compare(self, path: str, text: str, matches_loosely: Callable[[bytes], bool]) -> None:
+        """A golden that pinfold 0.1.0 wrote pins less, and passes as it did until updated."""
         __tracebackhide__ = True
         content, stored = text.encode(), files.read(path)
         digest = files.digest(content)
-        same = content == stored
+        loose = stored is not None and matches_loosely(stored)
+        same = loose or content == stored
         if not same:
             files.check_inside(self._folder, path)
         found = digest if same else files.digest(stored)
@@ -86,7 +111,8 @@ class Golden:
                 folder=self._folder,
                 digest=digest,
                 found=found,
-                text=None if same else text,
+                text=None if same and not loose else text,
+                loose=loose,
             )
         )
         test = self._item.nodeid
@@ -97,7 +123,9 @@ class Golden:
         elif earlier == digest or rival == test or (same and not self._update):
             rival = ""
         if rival or not (same or self._update):
-            lines = [] if same else [describe(self._shown(path), stored, text)]
+            lines = (
+                [] if same else [describe(self._shown(path), stored, files.as_pinned(path, text))]
+            )
             lines += [conflict(self._shown(path), rival, test) if rival else self._how_to_accept()]
             raise GoldenMismatch("\n".join(lines))
 
@@ -118,4 +146,4 @@ def _as_lines(text: str | bytes) -> str:
     text = text.encode(errors="backslashreplace").decode()
     for character, sign in _SIGNS.items():
         text = text.replace(character, sign)
-    return text if text.endswith("\n") else text + "\n"
+    return text if text.endswith("\n") else f"{text}\n{endings.NO_NEWLINE}"

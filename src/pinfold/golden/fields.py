@@ -6,7 +6,7 @@ None of those libraries is imported: their classes are known by what they carry.
 import inspect
 import sys
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, get_args, get_origin
 
 from pinfold.golden.hints import substitute
@@ -22,6 +22,13 @@ class Field(NamedTuple):
     default: object = None
     metadata: tuple[object, ...] = ()
     required: bool = True  # only a TypedDict can lack a field
+    related: type | None = None  # the model that an ORM's relation leads to
+    foreign_keys: tuple[str, ...] = ()  # the fields that follow from this relation
+    way_back: str | None = None  # the related model's field that the ORM then fills with this one
+    derived: bool = False  # it follows from a relation, unless it is overridden
+
+
+Construct = Callable[[Any, list[tuple[Field, object]]], object]
 
 
 def fields_of(cls: Any, arguments: tuple[Any, ...], names: Mapping[str, Any]) -> list[Field] | None:

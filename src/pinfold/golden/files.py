@@ -6,6 +6,7 @@ from hashlib import blake2b
 
 from pinfold.core.errors import BadInput
 from pinfold.core.files import write_atomically
+from pinfold.golden import endings
 
 FOLDER = "golden"
 SUFFIXES = (".json", ".txt")
@@ -38,7 +39,10 @@ def check_inside(folder: str, path: str) -> None:
 
 
 def read(path: str) -> bytes | None:
-    """The golden with LF line ends and a final newline, or None if there is none."""
+    """The golden with LF line ends and a final newline, or None if there is none.
+
+    A text that is known to have had no final newline ends in the line that says so.
+    """
     try:
         with open(path, "rb", buffering=0) as file:
             content = file.readall().replace(b"\r\n", b"\n")
@@ -47,12 +51,31 @@ def read(path: str) -> bytes | None:
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
     content = content.removeprefix(b"\xef\xbb\xbf")
-    return content if content.endswith(b"\n") else content + b"\n"
+    if not content.endswith(b"\n"):
+        content += b"\n"
+    if path.endswith(".txt") and endings.ends_in_newline(path) is False:
+        content += endings.NO_NEWLINE.encode()
+    return content
+
+
+def as_pinned(path: str, text: str) -> str:
+    """`text` without the note on its final newline, if the golden says nothing of that."""
+    if text.endswith(endings.NO_NEWLINE) and endings.ends_in_newline(path) is None:
+        return text.removesuffix(endings.NO_NEWLINE)
+    return text
 
 
 def write(folder: str, path: str, text: str) -> None:
     check_inside(folder, path)
-    write_atomically(path, text)
+    write_atomically(path, text.removesuffix(endings.NO_NEWLINE))
+    if path.endswith(".txt"):
+        endings.record(path, not text.endswith(endings.NO_NEWLINE))
+
+
+def delete(folder: str, path: str) -> None:
+    check_inside(folder, path)
+    os.unlink(path)
+    endings.record(path, None)
 
 
 def digest(content: bytes | None) -> str:

@@ -15,7 +15,9 @@ MAX_DEPTH = 200
 _SURROGATE = re.compile(rb"\\u(?=[dD][89a-fA-F][0-9a-fA-F]{2})")
 
 
-def pretty(value: object, *, mask: Iterable[str] = (), sort_keys: bool = False) -> str:
+def pretty(
+    value: object, *, mask: Iterable[str] = (), sort_keys: bool = False, typed: bool = True
+) -> str:
     """Two-space indent, LF, final newline. A str or bytes `value` is JSON text."""
     paths = [mask] if isinstance(mask, str) else list(mask or ())
     try:
@@ -29,7 +31,7 @@ def pretty(value: object, *, mask: Iterable[str] = (), sort_keys: bool = False) 
         from pinfold.golden import masks, tree
 
         root = tree.parse(text)
-        masks.apply(root, paths)
+        masks.apply(root, paths, typed=typed)
         text = tree.render(root, sort_keys=sort_keys)
     return text + "\n"
 

@@ -11,7 +11,8 @@ from functools import lru_cache
 from pinfold.core.errors import BadInput, Invalid, suggest
 from pinfold.golden.tree import Node
 
-MASKED = '"<masked>"'
+UNTYPED = '"<masked>"'  # as pinfold 0.1.0 wrote every mask
+_TYPES = {'"': "string", "{": "object", "[": "array", "t": "boolean", "f": "boolean", "n": "null"}
 
 Selector = Callable[[Node], list[Node]]
 Step = tuple[bool, list[Selector]]  # whether it looks at all descendants, and what it picks
@@ -30,7 +31,8 @@ _FILTER = re.compile(
 )
 
 
-def apply(root: Node, paths: list[str]) -> None:
+def apply(root: Node, paths: list[str], *, typed: bool = True) -> None:
+    """Each value gives way to the name of its JSON type, which so stays pinned."""
     hidden = []
     for path in paths:  # all look at the unmasked tree, so masks may overlap
         found = [root]
@@ -42,8 +44,10 @@ def apply(root: Node, paths: list[str]) -> None:
                 hint = f" {suggest(last[0], sorted(keys)[:50])}" if keys and last else ""
                 raise BadInput(f"The mask `{path}` matches nothing.{hint}")
         hidden += found
-    for node in hidden:
-        node.token, node.children = MASKED, []
+    for node in set(hidden):
+        kind = _TYPES.get(node.token[0], "number")
+        node.token = f'"<masked {kind}>"' if typed else UNTYPED
+        node.children = []
 
 
 def _follow(nodes: list[Node], step: Step) -> list[Node]:

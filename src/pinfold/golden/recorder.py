@@ -1,21 +1,18 @@
 """The hooks of a process that runs tests: hand out `golden`, and put its claims in the reports."""
 
-import os
 from collections.abc import Generator
 from typing import Self
 
 import pytest
 
+from pinfold.core.ci import in_ci, refusal_in_ci
 from pinfold.golden.check import Golden
 
 
 def updating(config: pytest.Config) -> bool:
     wanted = config.getoption("--golden-update", False) is True
-    if wanted and os.environ.get("CI"):
-        raise pytest.UsageError(
-            "--golden-update is refused because CI is set: a run that accepts whatever it sees "
-            "proves nothing. Update the goldens on your own machine, and commit them."
-        )
+    if wanted and in_ci():
+        raise pytest.UsageError(refusal_in_ci("--golden-update"))
     return wanted
 
 
@@ -48,6 +45,13 @@ class Recorder(PerRun):
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
+        golden = self._current
+        if golden and golden._skip_reason and report.when == "call":
+            reason, golden._skip_reason = golden._skip_reason, None
+            if report.passed:
+                report.outcome = "skipped"
+                file, line, _ = report.location
+                report.longrepr = (file, (line or 0) + 1, f"Skipped: {reason}")
         if self._current and self._current._claims:
             vars(report)["pinfold_goldens"], self._current._claims = self._current._claims, []
         return report

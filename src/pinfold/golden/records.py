@@ -13,8 +13,9 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_origin, overload
 import msgspec
 
 from pinfold.core.errors import BadInput, suggest
-from pinfold.golden.fields import Field, construct, fields_of
+from pinfold.golden.fields import Construct, Field, construct, fields_of
 from pinfold.golden.hints import is_collection, resolve, stands_for, substitute
+from pinfold.golden.orm import model_of
 from pinfold.golden.scalars import Limits, Unbuildable, limits_in, scalar
 
 T = TypeVar("T")
@@ -54,6 +55,8 @@ class _Place(NamedTuple):
     path: str  # items[0].sku
     within: tuple[Any, ...] = ()  # the records and aliases that lead here
     default: object = None
+    in_relation: bool = False  # whether a model's relation led here
+    way_back: str | None = None  # the field of the next model that is that relation, reversed
 
     @property
     def key(self) -> str:
@@ -61,7 +64,7 @@ class _Place(NamedTuple):
         return re.sub(r"\[\w*]", "", self.path).lstrip(".")
 
     def item(self, index: object) -> "_Place":
-        return _Place(f"{self.path}[{index}]", self.within)
+        return self._replace(path=f"{self.path}[{index}]", default=None)
 
     def enter(self, shape: object) -> "_Place":
         repeats = any(one in self.within[:at] for at, one in enumerate(self.within))
@@ -139,6 +142,8 @@ class _Builder:
             return self._choice([True, False], at)
         if issubclass(cls, enum.Enum):
             return self._choice(list(cls), at)
+        if model := model_of(cls, self._names):
+            return self._record(cls, model.fields, at.enter(hint), model.construct)
         if (fields := fields_of(cls, get_args(hint), self._names)) is not None:
             return self._record(cls, fields, at.enter(hint))
         if cls is tuple and hint not in (tuple, typing.Tuple) and ... not in get_args(hint):  # noqa: UP006
@@ -212,13 +217,33 @@ class _Builder:
             raise Unbuildable(f"pinfold found no {least} different items")
         return made
 
-    def _record(self, cls: type, fields: list[Field], at: _Place) -> object:
+    def _is_left_unset(self, field: Field, at: _Place, inner: _Place) -> bool:
+        """A model's relations could lead through the whole schema, and back. So only the first
+        model gets all of its own, and the others those that they cannot do without."""
+        if field.related is None:
+            return field.derived
+        if any(f"{at.key}.{key}".lstrip(".") in self._overrides for key in field.foreign_keys):
+            return True
+        if self._overridden_inside(inner):
+            return False
+        if field.hint is field.related:  # it is required, unless it only leads back
+            return field.name == at.way_back
+        return at.in_relation
+
+    def _record(
+        self, cls: type, fields: list[Field], at: _Place, construct: Construct = construct
+    ) -> object:
         values = []
         for field in fields:
-            inner = _Place(f"{at.path}.{field.name}".lstrip("."), at.within, field.default)
+            path = f"{at.path}.{field.name}".lstrip(".")
+            inner = _Place(
+                path, at.within, field.default, field.related is not None, field.way_back
+            )
             self._seen.add(inner.key)
             if inner.key in self._overrides:
                 values.append((field, self._overrides[inner.key]))
+            elif self._is_left_unset(field, at, inner):
+                continue
             elif field.required or not self._sparse or self._overridden_inside(inner):
                 try:
                     values.append(

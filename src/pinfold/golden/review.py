@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from pinfold.core.ci import in_ci, refusal_in_ci
 from pinfold.core.errors import BadInput
 from pinfold.golden import files, messages
 from pinfold.golden.pending import Pending, Queue
@@ -21,15 +22,23 @@ def review(
     paths: Sequence[str], answers: Mapping[str, str], *, ask: bool
 ) -> dict[str, list[object]]:
     """`answers` holds what to do, unasked, with each status."""
+    for answer in answers.values():
+        _refuse_in_ci(answer)
     queue = Queue(".")
-    outcome: dict[str, list[object]] = {key: [] for key in ("pending", *_RESULTS.values())}
+    outcome: dict[str, list[object]] = {key: [] for key in ("pending", "stale", *_RESULTS.values())}
     entries = _chosen(queue, paths)
     for number, entry in enumerate(entries, 1):
         answer = answers.get(entry.status, "skip")
-        if ask:
+        if ask and not queue.is_stale(entry):
             click.secho(f"[{number}/{len(entries)}] {entry.path} is {entry.status}", bold=True)
             answer = _ask(entry, _changes(queue, entry))
             ask = answer != "quit"
+            _refuse_in_ci(answer)
+            queue.look_again()
+        if queue.is_stale(entry) and answer not in ("reject", "keep"):
+            outcome["stale"].append(entry.path)
+            click.echo(f"stale {entry.path}: the code has changed since. Run its tests again.")
+            continue
         if answer in ("accept", "delete"):
             queue.accept(entry)
         elif answer in _RESULTS:
@@ -45,6 +54,11 @@ def review(
     return outcome
 
 
+def _refuse_in_ci(answer: str) -> None:
+    if answer in ("accept", "delete") and in_ci():
+        raise BadInput(refusal_in_ci("Changing a golden"), code="in_ci")
+
+
 def _chosen(queue: Queue, paths: Sequence[str]) -> list[Pending]:
     entries = queue.entries()
     chosen = set()
@@ -58,11 +72,10 @@ def _chosen(queue: Queue, paths: Sequence[str]) -> list[Pending]:
 
 
 def _changes(queue: Queue, entry: Pending) -> str:
-    return (
-        ""
-        if entry.text is None
-        else messages.changes(files.read(queue.locate(entry.path)), entry.text)
-    )
+    if entry.text is None:
+        return ""
+    path = queue.locate(entry.path)
+    return messages.changes(files.read(path), files.as_pinned(path, entry.text))
 
 
 def _ask(entry: Pending, changes: str) -> str:

@@ -3,9 +3,13 @@
 Files are written once, at the end, when it is known that no two tests disagree about them.
 """
 
+from typing import Any
+
 import pytest
 
 from pinfold.core.errors import BadInput
+from pinfold.core.real_files import real_files
+from pinfold.core.recording import bookkeeping
 from pinfold.golden import files, unused
 from pinfold.golden.check import Claim
 from pinfold.golden.messages import conflict
@@ -41,7 +45,7 @@ class Tally(PerRun):
                 if self._update and report.passed:  # the rival ran in another worker
                     report.outcome = "failed"
                     report.longrepr = conflict(self._shown(path), rival, report.nodeid)
-            if claim["text"] is None:
+            if claim["text"] is None or (claim["loose"] and not self._update):
                 self._matched.add(path)
             if report.failed:
                 self._failed.add(path)
@@ -49,15 +53,30 @@ class Tally(PerRun):
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._in_worker:
             return
+        with real_files():
+            self._settle(session)
+
+    def _settle(self, session: pytest.Session) -> None:
+        trigger: Any = self.config.pluginmanager.get_plugin("pinfold-golden-trigger")
+        touched = set(trigger.touched)  # before our own reads join it
         if self._update:
             self._write(session)
+        elif loose := sum(claim["loose"] for claim, _ in self._claims.values()):
+            self._lines.append(
+                f"{loose} golden(s) do not yet pin the types of masked values or the final "
+                "newline. To add that: pytest --golden-update"
+            )
         self._lines += [
             f"conflict {self._shown(path)}" for path in sorted(self._contested & self._failed)
         ]
-        spare = self._unused()
-        self._lines += [f"unused {self._shown(path)}" for paths in spare.values() for path in paths]
+        queue = Queue(self.config.rootpath, trigger.began_ns)
         try:
-            waiting = self._enqueue(spare)
+            with bookkeeping():
+                spare = self._unused(queue, touched)
+                self._lines += [
+                    f"unused {self._shown(path)}" for paths in spare.values() for path in paths
+                ]
+                waiting = self._enqueue(queue, spare, touched)
         except (OSError, BadInput) as error:
             self._lines.append(f"Nothing could be kept for `pinfold review`: {error}")
         else:
@@ -86,20 +105,23 @@ class Tally(PerRun):
                     self._lines.append(f"{verb} {self._shown(path)}")
         self._lines = self._lines or ["No golden was changed."]
 
-    def _unused(self) -> dict[str, list[str]]:
+    def _unused(self, queue: Queue, touched: set[str]) -> dict[str, list[str]]:
         stats = getattr(self.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
         reports = [
             one for group in stats.values() for one in group if isinstance(one, pytest.TestReport)
         ]
         passed = {report.nodeid for report in reports if report.when == "call"}
         passed -= {report.nodeid for report in reports if not report.passed}
-        return unused.find(self.roster or unused.roster(self.config), passed, self._claims)
+        found = unused.find(self.roster or unused.roster(self.config), passed, self._claims)
+        if not any(found.values()):
+            return {}
+        return unused.without_those_read(found, touched, queue.sources, queue.root)
 
-    def _enqueue(self, spare: dict[str, list[str]]) -> int:
-        queue = Queue(self.config.rootpath)
+    def _enqueue(self, queue: Queue, spare: dict[str, list[str]], touched: set[str]) -> int:
+        queue.spare(touched)
         waiting = 0
         for path, (claim, test) in self._claims.items():
-            differs = claim["text"] is not None and path in self._failed
+            differs = claim["text"] is not None and not claim["loose"] and path in self._failed
             if differs and not self._update and path not in self._contested:
                 queue.put(path, claim["folder"], claim["found"], claim["text"], test)
                 waiting += 1

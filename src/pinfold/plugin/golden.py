@@ -1,5 +1,8 @@
 """The `golden` fixture, `--golden-update` and the `decision` marker. PYTEST_DONT_REWRITE"""
 
+import os
+import time
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -34,6 +37,27 @@ class _Trigger:
         self.config = config
         self.items: list[pytest.Item] = []  # as they were before any deselection
         self.collectors: list[pytest.CollectReport] = []
+        self.began_ns = time.time_ns()
+        self.touched: set[str] = set()  # paths in golden folders that anything has read
+        self._watching = False
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> None:
+        """pytest asks this about a golden folder before it imports the tests beside it."""
+        # Under the gate no golden is judged unused.
+        if (
+            collection_path.name == "golden"
+            and not self._watching
+            and "PINFOLD_TRACE" not in os.environ
+        ):
+            from pinfold.golden.readers import watch
+
+            self._watching = True
+            watch(self.config, self.touched)
+
+    def pytest_sessionfinish(self) -> None:
+        if hasattr(self.config, "workeroutput"):
+            self.config.workeroutput["pinfold_touched"] = list(map(os.fsencode, self.touched))
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self.items.append(item)
@@ -61,7 +85,9 @@ class _Trigger:
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
-        if roster := getattr(node, "workeroutput", {}).get("pinfold_roster"):
+        output = getattr(node, "workeroutput", {})
+        self.touched.update(map(os.fsdecode, output.get("pinfold_touched", ())))
+        if roster := output.get("pinfold_roster"):
             from pinfold.golden.tally import Tally
 
             Tally.of(self.config).roster = roster
@@ -70,6 +96,9 @@ class _Trigger:
 @pytest.fixture
 def pinfold_golden(request: pytest.FixtureRequest) -> "Golden":
     """Compares with `golden/` beside the test: `.json(name, value)`, `.text(name, text)`."""
-    from pinfold.golden.recorder import Recorder
+    from pinfold.core.real_files import real_files
 
-    return Recorder.of(request.config).golden_for(request.node)
+    with real_files():  # or what is imported here would keep the fake `os`
+        from pinfold.golden.recorder import Recorder
+
+        return Recorder.of(request.config).golden_for(request.node)

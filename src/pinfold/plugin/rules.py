@@ -1,9 +1,10 @@
 """`--ratchet-update`. PYTEST_DONT_REWRITE"""
 
-import os
 import sys
 
 import pytest
+
+from pinfold.core.ci import in_ci, refusal_in_ci
 
 OPTIONS = {
     "--ratchet-update": {
@@ -16,11 +17,8 @@ OPTIONS = {
 
 def pytest_configure(config: pytest.Config) -> None:
     wanted = bool(config.getoption("pinfold_ratchet_update", False))
-    if wanted and os.environ.get("CI"):
-        raise pytest.UsageError(
-            "--ratchet-update is refused because CI is set: a baseline made there would accept "
-            "anything. Update it on your own machine, and commit it."
-        )
+    if wanted and in_ci():
+        raise pytest.UsageError(refusal_in_ci("--ratchet-update"))
     if wanted or "pinfold.rules.ratchet" in sys.modules:  # a run inside a run has its own answer
         from pinfold.rules.ratchet import updating
 
