@@ -274,3 +274,45 @@ def test_a_bad_declaration_is_refused(project, settings, message):
     project.write({"pyproject.toml": TIERS + settings})
     with pytest.raises(BadInput, match=message):
         declared_mutants(load_tiers(project.root), project.root)
+
+
+def test_a_test_that_only_reads_the_text_kills_nothing(project):
+    shop = "def allowed(amount):\n    return amount < 100 and amount > 0  # checked\n"
+    script = '"""A script."""\nfrom __future__ import annotations\nprint(1 < 2)\n'
+    tests = f"""
+        import subprocess, sys
+        import shop
+
+        def test_text(): assert open("shop.py").read() == {shop!r}
+        def test_negative(): assert not shop.allowed(-1)
+        def test_script(): assert b"True" in subprocess.check_output([sys.executable, "tool.py"])
+    """
+    mutants = [
+        declare("unchecked", "amount < 100", "True", file="shop.py"),
+        declare("checked", "amount > 0", "True", file="shop.py"),
+        declare("run as a script", "1 < 2", "False", file="tool.py"),
+    ]
+    files = {"shop.py": shop, "tool.py": script, "tests/test_shop.py": tests}
+    project.env["PYTHONPATH"] = str(project.root)
+    found = verdicts(project.write(files | {"pyproject.toml": TIERS + "".join(mutants)}).commit())
+    assert {name: (verdict["status"], verdict["test"]) for name, verdict in found.items()} == {
+        "unchecked": ("survived", None),
+        "checked": ("killed", "tests/test_shop.py::test_negative"),
+        "run as a script": ("killed", "tests/test_shop.py::test_script"),
+    }
+    assert "by: tests/test_shop.py::test_text" in found["unchecked"]["detail"]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"old": "'é'", "new": "'ü'"}, {"function": "café", "returns": "'ü'"}],
+    ids=["text", "function"],
+)
+def test_a_source_is_mutated_in_the_encoding_that_it_declares(project, edit):
+    source = "# coding: latin-1\ndef café(): return 'é'\n".encode("latin-1")
+    project.write({"app.py": source, "pyproject.toml": TIERS + declare("m", file="app.py", **edit)})
+    [mutant] = declared_mutants(load_tiers(project.root), project.root.resolve())
+    names = {}
+    exec(mutant.files["app.py"], names)
+    assert names["café"]() == "ü"
+    assert "'é'" in mutant.diff

@@ -14,6 +14,7 @@ from pinfold.core.errors import BadInput, suggest
 from pinfold.core.files import write_atomically
 from pinfold.core.git import git
 from pinfold.core.settings import section
+from pinfold.core.sources import source_encoding
 from pinfold.safeguards.mutants.verdicts import Mutant
 from pinfold.tiers import Tiers
 
@@ -44,83 +45,98 @@ class _Stale(Exception):
 def declared_mutants(tiers: Tiers, top: Path) -> list[Mutant]:
     home = Path(tiers.root).resolve()
     found: dict[str, Mutant] = {}
-    for number, one in enumerate(section(home, "mutants", list[_Declared]) or ()):
+    for number, declared in enumerate(section(home, "mutants", list[_Declared]) or ()):
         place = f"{home / 'pyproject.toml'}: tool.pinfold.mutants[{number}]"
-        given = {key for form in _FORMS for key in form if getattr(one, key) is not None}
-        if given not in _FORMS or one.replace == "":
+        given = {key for form in _FORMS for key in form if getattr(declared, key) is not None}
+        if given not in _FORMS or declared.replace == "":
             raise BadInput(
                 f"{place}: give `file`, `replace` and `with`; or `file`, `function` and "
                 "`returns`; or `patch`.",
                 code="bad_settings",
             )
-        if one.name in found or not one.name.strip():
+        if declared.name in found or not declared.name.strip():
             raise BadInput(f"{place}: it needs a name of its own.", code="bad_settings")
-        found[one.name] = _mutant(one, tiers, home, top)
+        found[declared.name] = _mutant(declared, tiers, home, top)
     return list(found.values())
 
 
-def _mutant(one: _Declared, tiers: Tiers, home: Path, top: Path) -> Mutant:
-    killers = (tiers.tier(one.killed_by),)
+def _mutant(declared: _Declared, tiers: Tiers, home: Path, top: Path) -> Mutant:
+    killers = (tiers.tier(declared.killed_by),)
     try:
-        if one.patch is not None:
-            files = _patched(one.patch, home, top)
+        if declared.patch is not None:
+            files = _patched(declared.patch, home, top)
         else:
-            name = _name(home / (one.file or ""), top)
+            name = _name(home / (declared.file or ""), top)
             if not (top / name).is_file():
-                raise _Stale(f"{one.file} does not exist.")
-            edit = _replaced if one.replace is not None else _short_circuited
-            files = {name: edit(one, (top / name).read_bytes())}
+                raise _Stale(f"{declared.file} does not exist.")
+            files = {name: _edited(declared, (top / name).read_bytes())}
         before = {name: _content(top / name) for name in files}
         if files == before:
             raise _Stale("It changes nothing.")
     except _Stale as why:
-        return Mutant(one.name, killers, flaw=("stale", str(why)))
+        return Mutant(declared.name, killers, flaw=("stale", str(why)))
     shown = "\n".join(
         diff(_text(before[name]), _text(content), names=(f"a/{name}", f"b/{name}"))
         for name, content in files.items()
     )
     for name, content in files.items():
         if name.endswith(".py") and (error := _syntax_error(name, content or b"")):
-            return Mutant(one.name, killers, diff=shown, flaw=("broken", error))
-    return Mutant(one.name, killers, files, shown)
+            return Mutant(declared.name, killers, diff=shown, flaw=("broken", error))
+    return Mutant(declared.name, killers, files, shown)
 
 
-def _replaced(one: _Declared, content: bytes) -> bytes:
-    newline = "\r\n" if b"\r\n" in content else "\n"
-    old, new = ((text or "").replace("\n", newline).encode() for text in (one.replace, one.with_))
-    if (first := content.find(old)) < 0:
-        raise _Stale(f"`{one.replace}` is no longer in {one.file}.")
-    if (second := content.find(old, first + 1)) >= 0:
-        lines = " and ".join(str(content.count(b"\n", 0, at) + 1) for at in (first, second))
-        raise _Stale(f"`{one.replace}` applies twice in {one.file}, on lines {lines}. Quote more.")
-    return content.replace(old, new)
+def _edited(declared: _Declared, content: bytes) -> bytes:
+    """The settings are text, so the edit is made in text, and saved in the file's own encoding."""
+    encoding = source_encoding(content)
+    source = content.decode(encoding, "surrogateescape")
+    edit = _replaced if declared.replace is not None else _short_circuited
+    try:
+        return edit(declared, source).encode(encoding, "surrogateescape")
+    except UnicodeEncodeError as error:
+        letter = error.object[error.start]
+        raise BadInput(f"{declared.file} is in {encoding}, which has no `{letter}`.") from None
 
 
-def _short_circuited(one: _Declared, content: bytes) -> bytes:
+def _replaced(declared: _Declared, source: str) -> str:
+    newline = "\r\n" if "\r\n" in source else "\n"
+    old = (declared.replace or "").replace("\n", newline)
+    new = (declared.with_ or "").replace("\n", newline)
+    if (first := source.find(old)) < 0:
+        raise _Stale(f"`{declared.replace}` is no longer in {declared.file}.")
+    if (second := source.find(old, first + 1)) >= 0:
+        lines = " and ".join(str(source.count("\n", 0, at) + 1) for at in (first, second))
+        raise _Stale(
+            f"`{declared.replace}` applies twice in {declared.file}, on lines {lines}. Quote more."
+        )
+    return source.replace(old, new)
+
+
+def _short_circuited(declared: _Declared, source: str) -> str:
     """The function returns at once. Its body stays, so a generator is still a generator."""
     try:
-        functions = list(_functions(ast.parse(content), ""))
+        functions = list(_functions(ast.parse(source), ""))
     except (SyntaxError, ValueError) as error:
-        raise BadInput(f"{one.file} does not parse: {error}") from None
-    named = [node for name, node in functions if name == one.function] or [
-        node for name, node in functions if name.endswith(f".{one.function}")
+        raise BadInput(f"{declared.file} does not parse: {error}") from None
+    named = [node for name, node in functions if name == declared.function] or [
+        node for name, node in functions if name.endswith(f".{declared.function}")
     ]
     if not named:
-        hint = suggest(one.function or "", [name for name, _ in functions])
-        raise _Stale(f"{one.file} has no function `{one.function}`. {hint}")
+        hint = suggest(declared.function or "", [name for name, _ in functions])
+        raise _Stale(f"{declared.file} has no function `{declared.function}`. {hint}")
     if len(named) > 1:
         lines = " and ".join(str(node.lineno) for node in named)
-        raise _Stale(f"`{one.function}` applies twice in {one.file}, on lines {lines}.")
+        raise _Stale(f"`{declared.function}` applies twice in {declared.file}, on lines {lines}.")
     body = named[0].body
     first = body[1] if len(body) > 1 and ast.get_docstring(named[0]) else body[0]
     decorators = getattr(first, "decorator_list", None)
+    content = source.encode()  # `ast` counts columns in bytes of UTF-8
     rows = content.splitlines(keepends=True)
     at = (decorators[0] if decorators else first).lineno - 1
     lead, rest = rows[at][: first.col_offset], rows[at][first.col_offset :]
     ending = b"\r\n" if b"\r\n" in content else b"\n"
     joint = b"; " if lead.strip() else ending + lead
-    rows[at] = lead + f"return {one.returns}".encode() + joint + rest
-    return b"".join(rows)
+    rows[at] = lead + f"return {declared.returns}".encode() + joint + rest
+    return b"".join(rows).decode()
 
 
 def _functions(
@@ -187,7 +203,8 @@ def _content(path: Path) -> bytes | None:
 
 
 def _text(content: bytes | None) -> str:
-    return (content or b"").decode(errors="replace").replace("\r\n", "\n")
+    content = content or b""
+    return content.decode(source_encoding(content), "replace").replace("\r\n", "\n")
 
 
 def _syntax_error(name: str, content: bytes) -> str | None:

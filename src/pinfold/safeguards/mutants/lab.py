@@ -14,6 +14,7 @@ from typing import Any
 from pinfold.core import processes
 from pinfold.core.errors import Missing
 from pinfold.core.files import write_atomically
+from pinfold.core.shell import strict_command
 from pinfold.gate import Scratch
 from pinfold.safeguards.mutants.runs import Run
 from pinfold.safeguards.mutants.verdicts import Mutant
@@ -53,12 +54,16 @@ class Lab:
         tests: list[str] | None,
         timeout: float | None,
         mutant: Mutant | None = None,
+        *,
+        without: Sequence[str] = (),
     ) -> Run:
         """In a new process, up to the first failure. `tests` of None is the whole tier."""
         if tier.run is not None:
             return self._command(tier, timeout)
         mutated = [str(self.scratch.root / name) for name in mutant.files] if mutant else []
-        orders = self._order(tests=tests, mutated=mutated, declared=mutant and mutant.declared)
+        orders = self._order(
+            tests=tests, mutated=mutated, declared=mutant and mutant.declared, without=without
+        )
         command = [*_PYTHON, "pytest", *_WATCHER, *self.arguments(tier), "-x"]
         return self._watch(command, self.environment(tier) | orders, timeout)
 
@@ -80,9 +85,10 @@ class Lab:
         )
 
     def _command(self, tier: Tier, timeout: float | None) -> Run:
-        words = tier.run if isinstance(tier.run, str) else list(tier.run or ())
-        if isinstance(words, list):
-            words = [self.scratch.translate(word) for word in words]
+        if isinstance(tier.run, str):
+            words = strict_command(tier.run)
+        else:
+            words = [self.scratch.translate(word) for word in tier.run or ()]
         try:
             done = self.scratch.run(
                 words, cwd=self.home, env=self.environment(tier), timeout=timeout
@@ -196,7 +202,13 @@ class Lab:
     def _order(self, **orders: Any) -> dict[str, str]:
         self._events.write_bytes(b"")
         originals = [str(self.scratch.original / name) for name in self._targets]
-        usual = {"tests": None, "mutated": [], "declared": False, "originals": originals}
+        usual = {
+            "tests": None,
+            "mutated": [],
+            "declared": False,
+            "without": [],
+            "originals": originals,
+        }
         file = Path(self.scratch.aside, "orders.json")
         write_atomically(file, json.dumps(usual | orders | {"events": str(self._events)}))
         # The same in every copy, or the gate would take it for a change.

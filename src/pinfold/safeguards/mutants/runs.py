@@ -15,6 +15,7 @@ class Run:
     started: list[str] = field(default_factory=list)
     passed: dict[str, float] = field(default_factory=dict)  # with their seconds
     failed: dict[str, str] = field(default_factory=dict)  # with their messages
+    by_rule: set[str] = field(default_factory=set)  # of those, the ones that a tree rule failed
     callers: dict[tuple[str, str], list[str]] = field(default_factory=dict)  # by file and function
     broken: str | None = None
     original: str | None = None  # a file of the user's tree that was imported in the copy's place
@@ -34,6 +35,8 @@ class Run:
                         self.passed[test] = seconds
                     case ["failed", test, message]:
                         self.failed.setdefault(test, message)
+                    case ["rule", test]:
+                        self.by_rule.add(test)
                     case ["called", file, function, test]:
                         self.callers.setdefault((file, function), []).append(test)
                     case ["broken", why]:

@@ -1,10 +1,16 @@
-"""Try one mutant, and decide what became of it."""
+"""Try one mutant, and decide what became of it.
+
+A mutant is killed only by a test that fails on it and passes on its placebo, which has the same
+text and the original's behaviour. So neither chance nor a rule that reads source can kill.
+"""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from pinfold.core.text import listed
 from pinfold.safeguards.mutants.baseline import Baseline
 from pinfold.safeguards.mutants.lab import Lab
+from pinfold.safeguards.mutants.placebo import placebo
 from pinfold.safeguards.mutants.runs import Run
 from pinfold.safeguards.mutants.verdicts import Mutant, Verdict
 
@@ -12,16 +18,24 @@ from pinfold.safeguards.mutants.verdicts import Mutant, Verdict
 def try_mutant(lab: Lab, mutant: Mutant, baselines: Mapping[str, Baseline]) -> Verdict:
     began, tests_run = time.monotonic(), 0
     verdict = Verdict(mutant.name, *mutant.flaw or ("survived", ""))
-    for tier in () if mutant.flaw else mutant.tiers:
+    readers: list[str] = []
+    tiers_to_try = () if mutant.flaw else mutant.tiers
+    for tier in tiers_to_try:
         baseline = baselines[tier.name]
         verdict = _forked(lab, mutant, baseline) or _afresh(lab, mutant, baseline)
         tests_run += verdict.tests_run
+        readers += verdict.text_readers
         if verdict.status != "survived":
             break
     if verdict.status == "survived":
         tiers = " or ".join(tier.name for tier in mutant.tiers)
         passed = f"{tests_run} test(s) of {tiers} ran, and none failed."
         verdict.detail = passed if tests_run else f"No test of {tiers} reaches it."
+        if readers:
+            verdict.detail += (
+                f" Only its text is noticed, which does not count, by: {listed(readers, 3)}"
+            )
+    verdict.text_readers = readers
     verdict.tests_run, verdict.diff = tests_run, mutant.diff
     verdict.seconds = round(time.monotonic() - began, 3)
     return verdict
@@ -50,9 +64,14 @@ def _forked(lab: Lab, mutant: Mutant, baseline: Baseline) -> Verdict | None:
     if run is None or (verdict := _judge(mutant, baseline, run, limit)).status == "broken":
         return None
     if verdict.status != "survived":
-        control = lab.run_forked(tier, run.started, limit, first=run.started)
-        lab.scratch.reset()  # or what these tests left behind could kill the next mutant
+        # Leaving it also clears what these tests left behind, which could kill the next mutant.
+        with placebo(lab.scratch, mutant):
+            control = lab.run_forked(tier, run.started, limit, first=run.started)
         if control is None or not control.green:
+            unmutated = lab.run_forked(tier, run.started, limit, first=run.started)
+            lab.scratch.reset()
+            if unmutated and unmutated.green:  # a test minds the text: `_afresh` sorts that out
+                return None
             if first:  # a test may lean on one that it overtook
                 killers.clear()
                 return _forked(lab, mutant, baseline)
@@ -63,36 +82,73 @@ def _forked(lab: Lab, mutant: Mutant, baseline: Baseline) -> Verdict | None:
     return verdict
 
 
-def _afresh(lab: Lab, mutant: Mutant, baseline: Baseline, *, whole: bool = False) -> Verdict:
+def _afresh(
+    lab: Lab,
+    mutant: Mutant,
+    baseline: Baseline,
+    *,
+    whole: bool = False,
+    readers: Sequence[str] = (),
+) -> Verdict:
+    """`readers` are the tests that have turned out to fail on the mutant's text alone."""
     tier = baseline.tier
     with lab.scratch.changed(mutant.files):
-        if (tests := None if whole else baseline.reach(lab)) == []:
-            return Verdict(mutant.name, "survived", tier=tier.name)
-        run = lab.run(tier, tests, limit := baseline.timeout(tests), mutant)
-        if (verdict := _judge(mutant, baseline, run, limit)).status != "killed":
+        tests = None if whole else baseline.reach(lab)
+        if tests == [] or (readers and tier.run is not None):  # a command is its only test
+            return Verdict(mutant.name, "survived", tier=tier.name, text_readers=list(readers))
+        limit = baseline.timeout(tests)
+        run = lab.run(tier, tests, limit, mutant, without=readers)
+        verdict = _judge(mutant, baseline, run, limit)
+        verdict.text_readers = list(readers)
+        if verdict.status != "killed" or verdict.test is None:
             return verdict
         errors = {name: lab.import_error(name, tier, limit) for name in mutant.files}
-    try:
-        for name, error in errors.items():
-            if error and not lab.import_error(name, tier, limit):
-                return _broken(verdict, f"It does not import: {error}")
-        control = lab.run(tier, None if tests is None else run.started, limit)
-    finally:
+    for name, error in errors.items():
+        if error and not lab.import_error(name, tier, limit):
+            lab.scratch.reset()
+            return _broken(verdict, f"It does not import: {error}")
+    verdict.prefix = None if tests is None else run.started
+    with placebo(lab.scratch, mutant):
+        on_placebo = lab.run(tier, verdict.prefix, limit, without=readers)
+    control = on_placebo
+    if not on_placebo.green:
+        control = lab.run(tier, verdict.prefix, limit, without=readers)
         lab.scratch.reset()
-    if control.green and verdict.test in control.passed:
-        verdict.prefix = None if tests is None else run.started
-        return verdict
-    if tests is not None:  # a test may lean on one that was left out
-        return _afresh(lab, mutant, baseline, whole=True)
-    return _broken(
-        verdict, f"{verdict.test} failed, but the tier is flaky: it fails unmutated too."
-    )
+    if not (control.green and verdict.test in control.passed):
+        if tests is not None:  # a test may lean on one that was left out
+            return _afresh(lab, mutant, baseline, whole=True, readers=readers)
+        return _broken(
+            verdict, f"{verdict.test} failed, but the tier is flaky: it fails unmutated too."
+        )
+    if _minds_only_the_text(lab, mutant, baseline, verdict.test, run, on_placebo):
+        return _afresh(lab, mutant, baseline, whole=whole, readers=[*readers, verdict.test])
+    return verdict
+
+
+def _minds_only_the_text(
+    lab: Lab, mutant: Mutant, baseline: Baseline, test: str, run: Run, on_placebo: Run
+) -> bool:
+    """`test` has failed in the mutant's `run`, and passes unmutated."""
+    if test in run.by_rule and not any(name.endswith(".py") for name in mutant.files):
+        return True  # data has no placebo, but pinfold's own rules are known to read only text
+    if test in on_placebo.passed and test not in on_placebo.failed:
+        return False
+    # It read the file, or else it ran the file as a script, for which there is no placebo.
+    tripwire = lab.scratch.aside / "tripwire"
+    tripwire.unlink(missing_ok=True)
+    with placebo(lab.scratch, mutant, tripwire=tripwire):
+        alone = lab.run(baseline.tier, [test], baseline.timeout([test]))
+    if alone.green and test not in on_placebo.started:  # another test had stopped that run
+        return False
+    return test in alone.by_rule or not tripwire.exists()
 
 
 def confirm(lab: Lab, mutant: Mutant, baseline: Baseline, verdict: Verdict) -> Verdict:
     """Kill it once more, with nothing running beside it: the first failure may have been chance."""
     with lab.scratch.changed(mutant.files):
-        run = lab.run(baseline.tier, verdict.prefix, baseline.timeout(), mutant)
+        run = lab.run(
+            baseline.tier, verdict.prefix, baseline.timeout(), mutant, without=verdict.text_readers
+        )
     if verdict.test in run.failed:
         return verdict
     verdict.status, verdict.detail = "survived", f"{verdict.test} failed once, but not again."

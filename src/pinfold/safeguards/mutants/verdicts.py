@@ -33,4 +33,5 @@ class Verdict(msgspec.Struct):
     tests_run: int = 0
     seconds: float = 0
     diff: str = ""
+    text_readers: list[str] = []  # tests that failed on its text alone, and so do not count
     prefix: list[str] | None = None  # the tests that ran up to the kill; None is the whole tier

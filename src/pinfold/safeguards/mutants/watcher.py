@@ -14,6 +14,7 @@ from typing import Any
 import pytest
 
 ORDERS = "PINFOLD_MUTANT_ORDERS"
+_TEXT_RULES = ("pinfold.rules.ratchet", "pinfold.rules.sizes")  # the modules that raise for them
 
 # Taken out of the environment: a pytest that a test starts must not report.
 _file = os.environ.pop(ORDERS, None)
@@ -71,6 +72,7 @@ class Watcher:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
         if self._wanted is not None:
             items[:] = [item for item in items if item.nodeid in self._wanted]
+        items[:] = [item for item in items if item.nodeid not in self.orders["without"]]
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -80,9 +82,14 @@ class Watcher:
         self.send("start", nodeid)
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> None:
-        if call.excinfo and (flaw := self._flaw(call.excinfo.value)):
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
+        if call.excinfo is None:
+            return
+        if flaw := self._flaw(call.excinfo.value):
             self.send("broken", flaw)
+        frames = [frame for frame, _ in traceback.walk_tb(call.excinfo.tb)]
+        if frames[-1].f_globals.get("__name__") in _TEXT_RULES:
+            self.send("rule", item.nodeid)
 
     def _flaw(self, error: BaseException | None) -> str | None:
         """A test that fails because the mutant cannot even load has noticed no safeguard."""
