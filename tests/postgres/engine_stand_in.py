@@ -9,6 +9,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import psycopg
+
 from pinfold.postgres import launch, sources
 
 STATE = Path(os.environ["STAND_IN_STATE"])
@@ -27,6 +29,14 @@ if verb == "run":
         source = sources.Source("binaries", os.environ["STAND_IN_BINARIES"])
         try:
             with launch.from_binaries(source, folder, os.environ["POSTGRES_PASSWORD"]) as port:
+                with psycopg.connect(
+                    **launch.own_server(port, os.environ["POSTGRES_PASSWORD"])
+                ) as admin:
+                    # Like an image, it has a locale of its own.
+                    admin.execute(
+                        "update pg_database set datcollate = 'C', datctype = 'C'"
+                        " where datname = 'template0'"
+                    )
                 (STATE / "draft").write_text(f"{os.getpid()} {port}")
                 (STATE / "draft").rename(STATE / "container")
                 time.sleep(300)

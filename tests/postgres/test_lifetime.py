@@ -17,6 +17,8 @@ WAITING = """
     def test_it(postgres):
         with postgres.connect() as connection:
             query = "select current_setting('data_directory'), pg_backend_pid()"
+            # Not so in the stand-in container's own locale.
+            assert connection.execute("select lower('É')").fetchone() == ("é",)
             data, backend = connection.execute(query).fetchone()
             print(json.dumps([data, backend, postgres.name, postgres.password]), flush=True)
             sys.stdin.readline()

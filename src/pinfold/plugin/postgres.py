@@ -67,10 +67,13 @@ def _stop(run: "Run") -> None:
 
 @pytest.fixture(scope="session")
 def _pinfold_databases(pytestconfig: pytest.Config) -> Iterator["Databases"]:
-    from pinfold.postgres.fixtures import open_databases
+    from pinfold.core.real_files import real_files
 
     __tracebackhide__ = True
-    databases = open_databases(pytestconfig, _run(pytestconfig))
+    with real_files():
+        from pinfold.postgres.fixtures import open_databases
+
+        databases = open_databases(pytestconfig, _run(pytestconfig))
     yield databases
     databases.close()
 

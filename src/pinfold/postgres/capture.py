@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from pinfold.core.errors import BadInput
-from pinfold.postgres.database import Database
+from pinfold.postgres.database import Database, shell_overrides
 from pinfold.postgres.wire import Reader
 
 _ENCRYPTION_REQUESTS = ((80877103).to_bytes(4), (80877104).to_bytes(4))  # TLS and GSSAPI
@@ -40,7 +40,8 @@ def capture_jsonb(database: Database) -> Iterator[Capture]:
         login = {"user": info.user} | ({"password": info.password} if info.password else {})
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        capture = Capture(database.name, login | {"host": "127.0.0.1", "port": str(port)})
+        place = {"host": "127.0.0.1", "port": str(port)}
+        capture = Capture(database.name, login | place | shell_overrides())
         capture.texts = []
         relay = _Relay(listener, address, capture.texts)
         try:

@@ -1,11 +1,44 @@
 """Where one database is, in the forms that drivers ask for."""
 
+import os
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, urlencode
 
 if TYPE_CHECKING:
     import psycopg
+
+# libpq fills what a URL leaves out from these variables, which are meant for some other server.
+# Each has the parameters that undo it for a plain server on loopback.
+_NO_TLS = {"sslmode": "disable"}
+_UNDOING = {
+    "PGSSLMODE": _NO_TLS,
+    "PGREQUIRESSL": _NO_TLS,
+    "PGSSLROOTCERT": _NO_TLS | {"sslrootcert": os.devnull},
+    "PGSSLNEGOTIATION": {"sslnegotiation": "postgres"},
+    "PGSSLCERTMODE": {"sslcertmode": "allow"},
+    "PGGSSENCMODE": {"gssencmode": "disable"},
+    "PGCHANNELBINDING": {"channel_binding": "disable"},
+    "PGREQUIREAUTH": {"require_auth": "!gss"},
+    "PGTARGETSESSIONATTRS": {"target_session_attrs": "any"},
+    "PGHOSTADDR": {"hostaddr": "127.0.0.1"},  # or the password would go to that address
+    "PGSERVICE": _NO_TLS | {"hostaddr": "127.0.0.1", "channel_binding": "disable"},
+}
+# What asyncpg's `connect` has a keyword for, which is how SQLAlchemy passes a URL's query on.
+_ASYNCPG_NAMES = {
+    **{name: name for name in ("host", "port", "user", "password", "passfile")},
+    "sslmode": "ssl",
+    "target_session_attrs": "target_session_attrs",
+}
+
+
+def shell_overrides() -> dict[str, str]:
+    """Only for the variables that are set, since not every driver knows every parameter."""
+    overrides: dict[str, str] = {}
+    for variable, parameters in _UNDOING.items():
+        if os.environ.get(variable):
+            overrides |= parameters
+    return overrides
 
 
 class Database:
@@ -43,6 +76,16 @@ class Database:
     def sqlalchemy_url(self) -> str:
         """The URL with psycopg named as the driver; it suits sync and async engines."""
         return self.url.replace("postgresql:", "postgresql+psycopg:", 1)
+
+    @property
+    def asyncpg_url(self) -> str:
+        """`postgresql+asyncpg://...`, for SQLAlchemy's async engine. asyncpg itself takes `url`."""
+        parameters = {
+            _ASYNCPG_NAMES[name]: value
+            for name, value in self._parameters.items()
+            if name in _ASYNCPG_NAMES
+        }
+        return Database(self.name, parameters).url.replace("postgresql:", "postgresql+asyncpg:", 1)
 
     def connect(self, **options: Any) -> "psycopg.Connection[Any]":
         """A psycopg connection. `options` are those of `psycopg.connect`."""

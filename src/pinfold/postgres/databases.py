@@ -11,18 +11,25 @@ from psycopg.sql import SQL, Composed, Identifier
 
 from pinfold.core.errors import Missing
 from pinfold.postgres.database import Database
+from pinfold.postgres.properties import Properties
 
 _OLDEST_VERSION = 13  # for DROP DATABASE ... WITH (FORCE)
 
 
 class Databases:
-    """`throwaway` says that the server is the run's own."""
+    """`throwaway` says that the server is the run's own. `locale` replaces the server's."""
 
-    def __init__(self, run: str, parameters: dict[str, str], *, throwaway: bool = False) -> None:
+    def __init__(
+        self,
+        run: str,
+        parameters: dict[str, str],
+        *,
+        throwaway: bool = False,
+        locale: str | None = None,
+    ) -> None:
         self._run = run
         self._parameters = parameters
         self._template = f"{run}_template"
-        self._settings: list[str] = []
         self._spare: str | None = None
         login: dict[str, Any] = {"connect_timeout": "30", **parameters, "application_name": run}
         try:
@@ -38,6 +45,10 @@ class Databases:
             )
         # Copying files is quicker, but forces checkpoints, which somebody else's server would feel.
         self._strategy = " STRATEGY FILE_COPY" if throwaway and version >= 15 else ""
+        self._locale = ""
+        if locale:
+            provider = " LOCALE_PROVIDER libc" if version >= 15 else ""
+            self._locale = f" ENCODING 'UTF8' LOCALE '{locale}'{provider}"
 
     def prepare(self, migrate: Callable[[Database], None], *, own: bool = False) -> None:
         """Make the template, unless another worker has. With `own`, make one regardless."""
@@ -46,26 +57,21 @@ class Databases:
         with self._only_worker():
             if not self._exists(self._template):
                 self._make_template(migrate)
-        settings = self._admin.execute(
-            "SELECT unnest(setconfig) FROM pg_db_role_setting JOIN pg_database d"
-            " ON d.oid = setdatabase WHERE datname = %s AND setrole = 0",
-            [self._template],
-        )
-        self._settings = [setting for (setting,) in settings]
+        self._properties = Properties.of(self._admin, self._template)
 
     def shared(self) -> Database:
         name = f"{self._run}_shared"
         with self._only_worker():
             if not self._exists(name):
                 self._create(name, self._template)
-                self._copy_settings(name)
+                self._complete(name)
         return Database(name, self._parameters)
 
     def fresh(self) -> Database:
         """The server clones the next test's database while this test runs."""
         if not (name := self._take_spare()):
             self._create(name := self._new_name(), self._template)
-        self._copy_settings(name)
+        self._complete(name)
         self._spare = self._new_name()
         creation = self._creation(self._spare, self._template)
         self._cloner.pgconn.send_query(creation.as_bytes(self._cloner))
@@ -111,13 +117,9 @@ class Databases:
         made = results and all(one.status == psycopg.pq.ExecStatus.COMMAND_OK for one in results)
         return name if made else None
 
-    def _copy_settings(self, name: str) -> None:
-        """A clone lacks what a migration set with ALTER DATABASE, such as search_path."""
-        for setting in self._settings:
-            key, _, value = setting.partition("=")
-            with self._admin.transaction():
-                self._admin.execute("SELECT set_config(%s, %s, true)", [key, value])
-                self._execute("ALTER DATABASE {} SET {} FROM CURRENT", name, key)
+    def _complete(self, clone: str) -> None:
+        if statements := self._properties.statements(clone):
+            self._admin.execute(SQL("; ").join(statements))
 
     def _create(self, name: str, template: str) -> None:
         try:
@@ -128,7 +130,8 @@ class Databases:
             raise Missing(message) from None
 
     def _creation(self, name: str, template: str) -> Composed:
-        statement = SQL("CREATE DATABASE {} TEMPLATE {}" + self._strategy)
+        locale = self._locale if template == "template0" else ""  # a clone has its template's
+        statement = SQL("CREATE DATABASE {} TEMPLATE {}" + self._strategy + locale)
         return statement.format(Identifier(name), Identifier(template))
 
     def _new_name(self) -> str:

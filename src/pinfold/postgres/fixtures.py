@@ -43,7 +43,9 @@ def _connect(config: pytest.Config, run: server.Run) -> "Databases":
     port = server.wait(run)
     if named is not None:
         return Databases(run["name"], named)
-    return Databases(run["name"], own_server(port, run["password"]), throwaway=True)
+    # An image has a locale of its own, mostly en_US, in which text sorts otherwise.
+    locale = "C.UTF-8" if source.kind == "container" else None
+    return Databases(run["name"], own_server(port, run["password"]), throwaway=True, locale=locale)
 
 
 class _Unprinted(str):

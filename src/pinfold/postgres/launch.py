@@ -17,6 +17,7 @@ from pinfold.core import processes
 from pinfold.core.errors import Missing
 from pinfold.core.files import write_atomically
 from pinfold.postgres import seed
+from pinfold.postgres.database import shell_overrides
 from pinfold.postgres.sources import Source, named_server
 
 # Nothing here has to survive a crash.
@@ -169,7 +170,7 @@ def from_container(source: Source, name: str, password: str) -> Iterator[int]:
 
 def own_server(port: int, password: str) -> dict[str, str]:
     place = {"host": "127.0.0.1", "port": str(port), "dbname": "postgres"}
-    return place | {"user": "postgres", "password": password}
+    return place | {"user": "postgres", "password": password} | shell_overrides()
 
 
 @contextmanager
