@@ -194,3 +194,54 @@ def test_nothing_to_check_is_no_pass(tree, failure):
     tree.write({"setup.py": "", "docs/requirements.txt": "sphinx"})
     assert "cannot read setup.py" in failure(assert_dependencies, BANNED, error=BadInput)[0]
     assert "not a package name" in failure(assert_dependencies, {"a>=1": ""}, error=ValueError)[0]
+
+
+PDM_LOCK = """
+[metadata]
+lock_version = "4.5.0"
+[[package]]
+name = "middle"
+dependencies = ["Bad_Pkg[fast]>=1; python_version > '3'"]
+[[package]]
+name = "bad-pkg"
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "line"),
+    [
+        ("pdm.lock", PDM_LOCK, 7),
+        ("pylock.dev.toml", "lock-version = '1.0'\n[[packages]]\nname = 'bad-pkg'", 3),
+        ("Pipfile.lock", '{"_meta": {}, "default": {}, "develop": {\n"bad_pkg": {}}}', 2),
+        ("tool.py.lock", "version = 1\n[[package]]\nname = 'bad-pkg'", 3),
+        ("requirements-dev.lock", "-e file:.\nbad-pkg==1", 2),
+        ("Pipfile", "[requires]\nlang = '3'\n[dev-packages]\nBad_Pkg = '*'", 4),
+        ("lib/setup.py", "setup(\n  extras_require={'a': ['bad.pkg>1']})", 2),
+        ("lib/setup.cfg", "[options]\ninstall_requires =\n  ok\n  bad-pkg; os_name == 'nt'", 4),
+        ("environment.yml", "dependencies:\n- conda-forge::bad-pkg=1", 2),
+        ("environment.yml", "dependencies:\n- python\n- pip:\n  - bad-pkg", 4),
+    ],
+)
+def test_a_banned_package_is_found_in_every_format(tree, failure, name, text, line):
+    tree.write({name: text.replace("bad", "good").replace("Bad", "Good")})
+    assert_dependencies(BANNED, root=tree.root)
+    tree.write({name: text})
+    lines = failure(assert_dependencies, BANNED)
+    assert lines[1].startswith(f"{name}:{line}: ")
+    assert ("middle -> bad-pkg" in lines) == (name == "pdm.lock")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("pixi.lock", "version: 6"),
+        ("conda-lock.yml", "version: 1"),
+        ("uv.lock", "version = 2\n[[package]]\nname = 'ok'"),
+        ("pdm.lock", PDM_LOCK.replace("4.5", "5.0")),
+        ("Pipfile.lock", "{"),
+    ],
+)
+def test_a_lock_file_that_is_not_understood_is_an_error(tree, failure, name, text):
+    tree.write({name: text, "yarn.lock": "# yarn", "server.lock": "4711\n"})
+    assert f'exclude="{name}"' in failure(assert_dependencies, BANNED, error=BadInput)[0]
+    assert_dependencies(BANNED, exclude=name, root=tree.root)

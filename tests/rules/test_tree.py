@@ -83,3 +83,12 @@ def test_the_root_is_the_project_of_the_calling_test(lean_pytester):
     files = {"src/outer": "", "member/src/inner": "", "member/setup": "", "member/t/test_it": test}
     lean_pytester.makepyfile(**files)
     lean_pytester.runpytest().assert_outcomes(passed=1)
+
+
+def test_a_search_reads_python_in_its_declared_encoding(tree):
+    from pinfold.rules import search
+
+    tree.write({"app.py": "# coding: latin-1\nNAME = 'café'\n".encode("latin-1")})
+    assert [found.message for found in search("café", "app.py", root=tree.root)] == [
+        "NAME = 'café'"
+    ]

@@ -11,11 +11,14 @@ from packaging.utils import canonicalize_name
 
 from pinfold.core.errors import BadInput, Invalid, Misuse
 from pinfold.core.files import read_text
+from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
+from pinfold.core.sources import source_encoding
 from pinfold.rules.cache import Cache
 from pinfold.rules.findings import Finding
-from pinfold.rules.locks import Chains, Package, is_lock, read_lock
+from pinfold.rules.locks import Chains, Package, is_lock, is_mutex, read_lock
 from pinfold.rules.manifests import Manifest, line_in_pyproject, read_pyproject, read_requirements
+from pinfold.rules.older_manifests import READERS
 from pinfold.rules.ratchet import judge
 from pinfold.rules.tree import Patterns, Tree
 
@@ -24,11 +27,12 @@ __tracebackhide__ = True
 Verdict = Callable[[str], str | None]  # why a package is banned, or None
 
 _MANIFEST = re.compile(
-    r"(^|/)(pyproject\.toml|([^/]*[-_.])?requirements([-_.][^/]*|/.*)?\.(txt|in))$", re.IGNORECASE
+    r"(^|/)(pyproject\.toml|([^/]*[-_.])?requirements([-_.][^/]*|/.*)?\.(txt|in|lock))$",
+    re.IGNORECASE,
 )
-_UNREADABLE = ("setup.py", "setup.cfg", "Pipfile")
 
 
+@with_real_files
 def assert_dependencies(
     banned: Mapping[str, str],
     *,
@@ -58,7 +62,9 @@ def assert_dependencies(
 
     tree = Tree(root)
     names = tree.require(files, exclude, suffix="") if files else _discover(tree, exclude)
-    locks = [name for name in names if is_lock(name) and transitive]
+    locks = [
+        name for name in names if is_lock(name) and transitive and not is_mutex(tree.path(name))
+    ]
     manifests = _read_manifests(tree, [name for name in names if not is_lock(name)], exclude)
     if not manifests and not locks:
         raise AssertionError(
@@ -71,7 +77,7 @@ def assert_dependencies(
         for name in manifests
         for it in _in_manifest(tree, name, manifests[name], why, transitive)
     ]
-    with Cache[list[Package]](tree, "locks-v1", list[Package], spare=8) as cache:
+    with Cache[list[Package]](tree, "locks-v2", list[Package], spare=8) as cache:
         for name in locks:
             text = read_text(tree.path(name))
             content = f"{os.path.basename(name)}\n{text}".encode()
@@ -95,9 +101,14 @@ def _normalised(reasons: Mapping[str, str]) -> dict[str, str]:
 def _discover(tree: Tree, exclude: Patterns) -> list[str]:
     # A library may keep its lock out of git, but that is still what gets installed.
     names = {*tree.walk(), *filter(is_lock, os.listdir(tree.root))}
-    candidates = (name for name in names if not name.endswith(".py"))
-    found = [name for name in candidates if _MANIFEST.search(name) or is_lock(name)]
+    found = [name for name in names if _may_list_packages(name)]
     return sorted(tree.without(found, exclude))
+
+
+def _may_list_packages(name: str) -> bool:
+    if name.rpartition("/")[2] in READERS:
+        return True
+    return not name.endswith(".py") and bool(_MANIFEST.search(name) or is_lock(name))
 
 
 def _read_manifests(tree: Tree, names: list[str], exclude: Patterns) -> dict[str, Manifest]:
@@ -106,8 +117,10 @@ def _read_manifests(tree: Tree, names: list[str], exclude: Patterns) -> dict[str
     for name in (todo := list(names)):
         if name in manifests:
             continue
-        read = read_pyproject if name.lower().endswith(".toml") else read_requirements
-        manifest = manifests[name] = read(read_text(tree.path(name)), name)
+        manifest = _read_manifest(tree, name)
+        if os.path.basename(name) in READERS and not (manifest.declares or manifest.is_dynamic):
+            continue  # such as a setup.cfg that only configures tools
+        manifests[name] = manifest
         for include in manifest.includes:
             if not os.path.isfile(tree.path(included := _sibling(name, include))):
                 shown = "a URL" if "://" in include else included
@@ -121,17 +134,30 @@ def _read_manifests(tree: Tree, names: list[str], exclude: Patterns) -> dict[str
     return manifests
 
 
+def _read_manifest(tree: Tree, name: str) -> Manifest:
+    usual = read_pyproject if name.lower().endswith(".toml") else read_requirements
+    read = READERS.get(os.path.basename(name), usual)
+    if name.endswith(".py"):
+        content = tree.read(name)
+        return read(content.decode(source_encoding(content), "replace"), name)
+    return read(read_text(tree.path(name)), name)
+
+
 def _require_complete(tree: Tree, manifests: dict[str, Manifest], locks: list[str]) -> None:
     """A project whose dependencies only running code could list must not pass unread."""
-    covered = {os.path.dirname(name) for name in manifests if not name.endswith(".toml")}
+    covered = {
+        os.path.dirname(name)
+        for name, manifest in manifests.items()
+        if not (name.endswith(".toml") or manifest.is_dynamic)
+    }
     covered |= {os.path.dirname(name) for name in locks}
     for name, manifest in ({"pyproject.toml": Manifest(declares=False)} | manifests).items():
         if covered & {"", os.path.dirname(name)} or (manifest.declares and not manifest.is_dynamic):
             continue
-        others = [it for it in _UNREADABLE if os.path.exists(tree.path(_sibling(name, it)))]
+        has_script = os.path.exists(tree.path(_sibling(name, "setup.py")))
         is_all = list(manifests) == [name] and not manifest.wanted
-        if others or manifest.is_dynamic or is_all:
-            unread = f", and pinfold cannot read {others[0]}" if others else ""
+        if has_script or manifest.is_dynamic or is_all:
+            unread = ", and pinfold cannot read setup.py" if has_script else ""
             raise BadInput(
                 f"{name} does not list the project's dependencies{unread}. "
                 "Add a lock or requirements file, or name the `files` to check."

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from pinfold.core.errors import BadInput
+from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
+from pinfold.core.sources import source_encoding
 from pinfold.rules.tree import Patterns, Tree
 
 __tracebackhide__ = True
@@ -25,6 +27,7 @@ class Finding:
         return "\n    ".join([head, *self.detail.splitlines()])
 
 
+@with_real_files
 def search(
     regex: str | re.Pattern[str],
     *patterns: StrPath,
@@ -42,7 +45,8 @@ def search(
         raw = tree.read(name)
         if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
             raise BadInput(f"{name} is UTF-16, in which nothing would match. Save it as UTF-8.")
-        text = raw.decode("utf-8-sig", "replace")
+        encoding = source_encoding(raw) if name.endswith((".py", ".pyi")) else "utf-8-sig"
+        text = raw.decode(encoding, "replace")
         if "\r" in text:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
         lines: list[str] = []

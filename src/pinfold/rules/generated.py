@@ -12,7 +12,9 @@ from pinfold.core import processes
 from pinfold.core.diffs import diff
 from pinfold.core.errors import Invalid
 from pinfold.core.files import write_atomically
+from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
+from pinfold.core.shell import strict_command
 from pinfold.rules.tree import Patterns, Tree, is_environment, listed
 
 __tracebackhide__ = True
@@ -20,6 +22,7 @@ __tracebackhide__ = True
 _DIFF_LINES = 200
 
 
+@with_real_files
 def assert_generated(
     outputs: Patterns,
     command: str | Sequence[StrPath],
@@ -86,7 +89,11 @@ def _run(tree: Tree, copy: Tree, script: str, timeout: float, committed: dict[st
         "UV_NO_SYNC": "1",  # or `uv run` would point the lent environment at the copy
     }
     # Through `env`, since copying os.environ makes the test depend on every variable.
-    line = ["env", *(f"{name}={value}" for name, value in settings.items()), "sh", "-ec", script]
+    line = [
+        "env",
+        *(f"{name}={value}" for name, value in settings.items()),
+        *strict_command(script),
+    ]
     try:
         done = processes.run(line, cwd=copy.root, timeout=timeout, merge=True)
     finally:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from pinfold.core.errors import Invalid, suggest
+from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
 from pinfold.gate import Import, ImportIndex
 from pinfold.rules.findings import Finding
@@ -18,6 +19,7 @@ __tracebackhide__ = True
 Names = str | Iterable[str]
 
 
+@with_real_files
 def assert_no_imports(
     source: Names,
     forbidden: Names,
@@ -61,6 +63,7 @@ def assert_no_imports(
     judge(graph.tree, findings, f"{rule} {reason}", baseline, graph.unused_allowances())
 
 
+@with_real_files
 def assert_import_directions(
     package: str,
     may_import: Mapping[str, Names],

@@ -1,15 +1,35 @@
-"""Read the packages of `uv.lock`, `poetry.lock` and `pylock.toml`, and who needs each."""
+"""Read the packages of a lock file, and who needs each. One that is not understood is an error."""
 
+import json
 import os
 import re
 from collections import deque
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 from packaging.utils import canonicalize_name
 
 from pinfold.core.errors import BadInput
 from pinfold.core.settings import convert, parse_toml
+from pinfold.rules.manifests import requirement_name
+
+_KNOWN = re.compile(r"(uv|poetry|pdm(\..+)?|.+\.py|Pipfile)\.lock|pylock\.(.+\.)?toml")
+_ANY = re.compile(r".+\.lock|.*conda-lock\.ya?ml")
+# They lock no Python package. Requirements files are read as manifests, whatever their ending.
+_OTHERS = re.compile(
+    r"(yarn|bun|deno|Cargo|Gemfile|gems|composer|flake|mix|rebar|Podfile|pubspec|Chart|Brewfile"
+    r"|Berksfile|Gopkg|glide|shard|renv|conan|paket|buf|dvc|devbox|devenv|mise|MODULE\.bazel"
+    r"|stack\.yaml|.*requirements.*)\.lock"
+)
+# Where each format states its version, and the newest major version that is understood.
+_VERSIONS = {
+    ("version",): 1,  # uv
+    ("lock-version",): 1,  # pylock.toml
+    ("metadata", "lock-version"): 2,  # Poetry
+    ("metadata", "lock_version"): 4,  # PDM
+    ("_meta", "pipfile-spec"): 6,
+}
 
 
 class Package(msgspec.Struct, array_like=True):
@@ -27,17 +47,34 @@ class _Entry(msgspec.Struct, rename="kebab"):
     name: str
     source: dict[str, object] = {}
     directory: dict[str, object] = {}
-    dependencies: list[_Named] | dict[str, object] = []
+    dependencies: list[_Named | str] | dict[str, object] = []
     optional_dependencies: dict[str, list[_Named]] = {}
     dev_dependencies: dict[str, list[_Named]] = {}
 
 
 def is_lock(name: str) -> bool:
-    return bool(re.fullmatch(r"(uv|poetry)\.lock|pylock\.(.+\.)?toml", os.path.basename(name)))
+    file = os.path.basename(name)
+    return bool(_KNOWN.fullmatch(file) or (_ANY.fullmatch(file) and not _OTHERS.fullmatch(file)))
+
+
+def is_mutex(path: str) -> bool:
+    """A `.lock` file of a running program, which holds at most a process id."""
+    if _KNOWN.fullmatch(os.path.basename(path)):
+        return False
+    if not os.path.isfile(path):
+        return True
+    with open(path, "rb") as file:
+        return not file.read(64).strip(b"0123456789 \r\n")
 
 
 def read_lock(text: str, place: str) -> list[Package]:
+    file = os.path.basename(place)
+    if not _KNOWN.fullmatch(file):
+        raise _not_understood(place, "is in a format that pinfold does not read")
+    if file == "Pipfile.lock":
+        return _read_pipenv(text, place)
     data = parse_toml(text, place)
+    _check_version(data, place)
     key = "packages" if place.endswith(".toml") else "package"
     if key not in data:
         raise BadInput(f"{place} has no `[[{key}]]`, so it is not a lock file that can be checked.")
@@ -46,14 +83,53 @@ def read_lock(text: str, place: str) -> list[Package]:
         if named := re.match(r"""\s*["']?name["']?\s*=\s*["'](.+?)["']""", line):
             lines.setdefault(named[1], number)
     entries = convert(data[key], list[_Entry], f"{place}: {key}")
-    return [_package(entry, lines.get(entry.name, 0)) for entry in entries]
+    return [_package(entry, lines.get(entry.name, 0), place) for entry in entries]
 
 
-def _package(entry: _Entry, line: int) -> Package:
-    plain = entry.dependencies
-    needs = (
-        [(it, "") for it in plain] if isinstance(plain, dict) else [(it.name, "") for it in plain]
+def _read_pipenv(text: str, place: str) -> list[Package]:
+    try:
+        data = convert(json.loads(text), dict[str, dict[str, object]], place)
+    except (ValueError, RecursionError):
+        raise _not_understood(place, "is not valid JSON") from None
+    if "default" not in data:
+        raise _not_understood(place, "has no `default` section")
+    _check_version(data, place)
+    names = {name for section, members in data.items() if section != "_meta" for name in members}
+    lines: dict[str, int] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if named := re.match(r'\s*"(.+?)":', line):
+            lines.setdefault(named[1], number)
+    return [
+        Package(canonicalize_name(name), lines.get(name, 0), False, []) for name in sorted(names)
+    ]
+
+
+def _check_version(data: Any, place: str) -> None:
+    for keys, newest in _VERSIONS.items():
+        version = data
+        for key in keys:
+            version = version.get(key) if isinstance(version, dict) else None
+        major = str(version).partition(".")[0]
+        if version is not None and not (major.isdecimal() and int(major) <= newest):
+            raise _not_understood(place, f"has version {version} of its format, which is too new")
+
+
+def _not_understood(place: str, why: str) -> BadInput:
+    return BadInput(
+        f"{place} {why}, so a banned package could hide in it. Export it as pylock.toml or a "
+        f'requirements file if it locks Python packages, and pass exclude="{place}".'
     )
+
+
+def _package(entry: _Entry, line: int, place: str) -> Package:
+    needs = []
+    for need in entry.dependencies:  # Poetry has names, PDM requirements, and the others tables
+        name = (
+            requirement_name(need.removeprefix("-e "), place)
+            if isinstance(need, str)
+            else need.name
+        )
+        needs.append((name or "", ""))
     for groups in (entry.optional_dependencies, entry.dev_dependencies):
         needs += [(it.name, group) for group, members in groups.items() for it in members]
     folder = entry.source.get("editable") or entry.source.get("virtual")

@@ -67,7 +67,7 @@ def read_pyproject(text: str, place: str) -> Manifest:
     own = [canonicalize_name(str(it)) for _, it in _at(data, ["project", "name"], (), place)]
     for path, item in each(list, *_LISTS):
         if not (isinstance(item, dict) and "include-group" in item):
-            name = _requirement(str(item).removeprefix("-e "), f"{place}: {path}")
+            name = requirement_name(str(item).removeprefix("-e "), f"{place}: {path}")
             manifest.wanted += [(name, path)] if name and name not in own else []
     tables = each(dict, *_TABLES)
     manifest.wanted += [(canonicalize_name(it), path) for path, it in tables if it != "python"]
@@ -109,7 +109,7 @@ def read_requirements(text: str, place: str) -> Manifest:
                 raise BadInput(f"{place}:{number}: this is neither a requirement nor a pip option.")
         elif line:
             via = None
-            if name := _requirement(line, f"{place}:{number}"):
+            if name := requirement_name(line, f"{place}:{number}"):
                 manifest.wanted.append((name, number))
             if line.startswith((".", "/")):
                 manifest.members.append(line.partition("[")[0])
@@ -132,9 +132,10 @@ def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
             pieces = []
 
 
-def _requirement(text: str, place: str) -> str | None:
+def requirement_name(text: str, place: str) -> str | None:
     """The normalised name. For a bare URL or path, the name that its last part suggests."""
-    text = re.sub(r"\$\{\w+\}|\{root:\w+\}", "0", text.strip())
+    text = re.sub(r"^file:(?=\.)", "", text.strip())  # as Rye writes the project itself
+    text = re.sub(r"\$\{\w+\}|\{root:\w+\}", "0", text)
     if not re.match(r"[^\s@;]*\.(whl|zip|tar\.gz)\b", text):
         with suppress(InvalidRequirement, RecursionError):
             return canonicalize_name(Requirement(text).name)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from pinfold.core.errors import BadInput, Misuse
 from pinfold.core.files import read_text, write_atomically
+from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
 from pinfold.rules.findings import Finding
 from pinfold.rules.tree import Tree
@@ -28,11 +29,13 @@ _PRINTED = re.compile(
 Findings = Iterable[Finding | str | os.PathLike[str]]
 
 
+@with_real_files
 def assert_none(findings: Findings, *, reason: str = "", root: StrPath | None = None) -> None:
     """Fail with the place of each finding, if there are any."""
     judge(Tree(root), findings, reason, None)
 
 
+@with_real_files
 def assert_ratchet(
     findings: Findings, baseline: StrPath, *, reason: str = "", root: StrPath | None = None
 ) -> None:

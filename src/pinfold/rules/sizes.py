@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 
 from pinfold.core.errors import BadInput, Misuse
+from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
 from pinfold.rules.cache import Cache
 from pinfold.rules.findings import Finding
@@ -18,6 +19,7 @@ _Function = tuple[str, int, int]  # qualified name, first line, length
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 
+@with_real_files
 def assert_sizes(
     *patterns: StrPath,
     file_lines: int | None = None,

@@ -13,6 +13,7 @@ from types import FrameType
 from typing import TYPE_CHECKING
 
 from pinfold.core.git import Workspace, git
+from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ _NEVER |= {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
+@with_real_files
 def find_files(
     *patterns: StrPath, exclude: Patterns = (), root: StrPath | None = None
 ) -> list[Path]:
