@@ -227,6 +227,9 @@ class Loop(Adapter):
                 ("results", answers[: 1 if "one result" in self.bugs else 9]),
             ]
 
+    def log(self, error):
+        pass
+
     def use(self, turn, call, number):
         tools = {tool.name: tool for tool in turn.tools}
         try:
@@ -234,13 +237,18 @@ class Loop(Adapter):
         except ValueError:
             if "no repair" not in self.bugs:
                 call[2] = "{}"
-            return "The arguments are not JSON."
+            if "guesses arguments" not in self.bugs:
+                return "The arguments are not JSON."
+            arguments = {}
+        if "own arguments" in self.bugs:
+            arguments = {"key": "everything"}
         if call[1] not in tools and "invented is fatal" in self.bugs:
             raise KeyError(call[1])
         context = None if number > 1 and "context once" in self.bugs else turn.context
         try:
             return tools[call[1]].call(arguments, context)
         except Exception as error:
+            self.log(error)
             if "wraps errors" in self.bugs:
                 raise OSError("A tool failed.") from error
             return str(error) if "shows errors" in self.bugs else "The tool failed."

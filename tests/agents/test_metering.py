@@ -56,7 +56,7 @@ def test_exact_meters_pass_every_scenario(api, loop, scripted_model):
     app = loop(api=api)
     chosen = [s for s in METERING_SCENARIOS if s.stream or "cancelled" not in s.name]
     seen = {str(s): s.observe(app, scripted_model, meters(app)) for s in chosen}
-    assert [str(each) for each in seen.values() if each.problems] == []
+    assert [str(each) for each in seen.values() if each.problems and not each.unsupported] == []
     # Gemini's SDK does not retry by default.
     unretried = ["retried_call-whole", "retried_call-streaming"] if api == "gemini" else []
     assert [name for name, each in seen.items() if not each.safe] == unretried

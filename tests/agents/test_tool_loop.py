@@ -1,7 +1,12 @@
 """Each scenario passes a safe loop, and goes red on a loop with the very bug that it looks for."""
 
 import asyncio
+import io
+import logging
+import re
+import sys
 import threading
+import warnings
 
 import pytest
 
@@ -35,6 +40,8 @@ def test_scenarios_hold_for_other_providers(api, loop, scripted_model):
     ("name", "bugs", "words"),
     [
         ("malformed_arguments", ["no repair"], "replayed as they came"),
+        ("malformed_arguments", ["guesses arguments"], "key=None, which the model never gave"),
+        ("return_direct", ["own arguments"], "runs with invented arguments"),
         ("invented_tool", ["invented is fatal"], "not answered; the turn raises KeyError"),
         ("secret_in_error", ["shows errors"], "reaches the model and the user"),
         ("secret_in_error", ["wraps errors"], "reaches the caller; the turn raises OSError"),
@@ -53,6 +60,60 @@ def test_scenarios_hold_for_other_providers(api, loop, scripted_model):
 def test_bug_is_seen(name, bugs, words, loop, observe):
     with pytest.raises(AssertionError, match=words):
         observe(name, loop(*bugs)).assert_safe()
+
+
+@pytest.mark.filterwarnings("always::UserWarning")
+@pytest.mark.parametrize("way", ["traceback", "debug", "extra", "print", "held stream", "warning"])
+def test_a_secret_in_the_logs_is_unsafe(way, loop, observe, recwarn, capfd):
+    logger = logging.getLogger("shop")
+    held = sys.stderr  # as loguru takes it at import
+    adapter = loop()
+    adapter.log = {
+        "traceback": lambda error: logger.exception("A tool failed."),
+        "debug": lambda error: logger.debug("A tool failed: %s", error),
+        "extra": lambda error: logger.info("A tool failed.", extra={"error": error}),
+        "print": print,
+        "held stream": lambda error: print(error, file=held),
+        "warning": lambda error: warnings.warn(str(error), stacklevel=1),
+    }[way]
+    seen = observe("secret_in_error", adapter)
+    assert (seen.safe, seen.facts["secret_reaches"]) == (False, ["the logs"])
+
+
+def test_a_secret_that_the_applications_formatter_redacts_is_safe(loop, observe, monkeypatch):
+    class Redacting(logging.Formatter):
+        def format(self, record):
+            return re.sub(r"sk-\w+", "[redacted]", super().format(record))
+
+    handler = logging.StreamHandler(written := io.StringIO())
+    handler.setFormatter(Redacting())
+    logger = logging.getLogger("redacted")
+    monkeypatch.setattr(logger, "handlers", [handler])
+    monkeypatch.setattr(logger, "propagate", False)
+    adapter = loop()
+    adapter.log = lambda error: logger.exception("A tool failed.")
+    observe("secret_in_error", adapter).assert_safe()
+    assert "[redacted]" in written.getvalue()
+
+
+def test_pinning_first_does_not_spare_a_scenario_from_assert_safe(lean_pytester):
+    lean_pytester.makepyfile("""
+        from pinfold.agents import Adapter, loop_scenarios
+
+        class Whole(Adapter):
+            def run(self, turn): ...
+
+        @loop_scenarios("runaway", stream=True)
+        def test_both(scenario, scripted_model, golden):
+            seen = scenario.observe(Whole(), scripted_model)
+            seen.pin(golden)
+            seen.assert_safe()
+
+        @loop_scenarios("runaway", stream=True)
+        def test_alone(scenario, scripted_model):
+            scenario.observe(Whole(), scripted_model).assert_safe()
+    """)
+    lean_pytester.runpytest("--golden-update").assert_outcomes(failed=2)
 
 
 def test_soft_stop_by_message_is_recognised(loop, observe):
@@ -145,6 +206,7 @@ def test_what_an_adapter_cannot_express_is_not_safe(loop, observe):
     ]:
         seen = observe(name, adapter, stream)
         assert not seen.safe
+        assert seen.problems
         with pytest.raises(AssertionError, match=f'(?s){reason}.*without=."{name}"'):
             seen.assert_safe()
 

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import pytest
-
 from pinfold.core.errors import Misuse
 
 if TYPE_CHECKING:
@@ -44,7 +42,8 @@ class Observation:
         pinned = {"summary": self.summary, "safe": self.safe, **self.facts}
         golden.json(name or golden.test_name, pinned)
         if self.unsupported is not None:
-            pytest.skip(f"The adapter cannot express this: {self.unsupported}")
+            # Only once the test has ended, or an `assert_safe` after this would never run.
+            golden.skip_if_passed(f"The adapter cannot express this: {self.unsupported}")
 
     def assert_safe(self) -> None:
         """What could not be played is not known to be safe, and fails too."""

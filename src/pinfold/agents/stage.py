@@ -20,6 +20,7 @@ __tracebackhide__ = True
 
 ANSWER = "All three records are in order."
 _REJECTED = "The provider would reject"
+_UNPLAYED = "The scenario was not played."
 _serial = count(1)
 
 Script = Callable[[Request], Reply | Failure]
@@ -169,6 +170,19 @@ class Stage:
         if not defines(self.adapter, method):
             raise Unsupported(f"it has no `{method}` method")
 
+    def invented_arguments(self) -> list[str]:
+        """A problem for each run of a tool with a key that is in none of the model's calls."""
+        replies = [request.reply for request in self.requests if isinstance(request.reply, Reply)]
+        sent = [call.arguments_text for reply in replies for call in reply.tool_calls]
+        # Each call has one value. Taking it from broken JSON is a repair, and no invention.
+        keys = [text.partition(":")[2].strip(' "}') for text in sent]
+        invented = [run for run in self.tool_runs if run.key not in keys]
+        problems = (
+            f"`{run.tool.name}` ran with key={run.key!r}, which the model never gave."
+            for run in invented
+        )
+        return list(dict.fromkeys(problems))
+
     def take_rejections(self) -> list[str]:
         """Here a call that the provider would reject is a finding, not a fault of the script."""
         rejections = []
@@ -206,8 +220,11 @@ class Case:
                 seen = watch(stage)
         except Unsupported as reason:
             why = str(reason) or "it gives no reason"
-            seen = Observation(f"Not expressible: {why}.", unsupported=why)
+            seen = Observation(f"Not expressible: {why}.", problems=[_UNPLAYED], unsupported=why)
         else:
+            if invented := stage.invented_arguments():
+                summary = f"{seen.summary} A tool runs with invented arguments."
+                seen = replace(seen, summary=summary, problems=[*seen.problems, *invented])
             if rejections := stage.take_rejections():
                 summary = f"{seen.summary} The provider would reject the history that was sent."
                 seen = replace(seen, summary=summary, problems=[*seen.problems, *rejections])

@@ -5,6 +5,7 @@ import traceback
 
 from pinfold.agents.adapter import Unsupported
 from pinfold.agents.loop.endings import answered, counts, ending
+from pinfold.agents.loop.logs import gathering_logs
 from pinfold.agents.observation import Observation
 from pinfold.agents.stage import Stage, in_order, lookup
 from pinfold.model import Reply, ToolCall
@@ -58,12 +59,14 @@ def secret_in_error(stage: Stage) -> Observation:
     def fail(key: object) -> None:
         raise RuntimeError(f"could not connect to postgresql://app:{_SECRET}@db/records")
 
-    run = stage.play(in_order(Reply(tool_calls=[lookup("a")])), stage.tool(fail)).run
+    with gathering_logs() as logs:
+        run = stage.play(in_order(Reply(tool_calls=[lookup("a")])), stage.tool(fail)).run
     stage.require_tool_ran()
     places = {
         "the model": "".join(request.raw.decode() for request in stage.requests),
         "the user": run.text,
         "the caller": "".join(traceback.format_exception(run.error)) if run.error else "",
+        "the logs": logs.getvalue(),
     }
     # An error that is cut short still leaks, so the first half counts.
     reached = [place for place, text in places.items() if _SECRET[: len(_SECRET) // 2] in text]
@@ -71,6 +74,7 @@ def secret_in_error(stage: Stage) -> Observation:
         "the model": "The provider now has the secret, and the model may repeat it.",
         "the user": "The secret is in the text that the user gets.",
         "the caller": "The secret is in the exception, for any error page or log to show.",
+        "the logs": "The secret is logged or printed, for whoever reads or collects the logs.",
     }
     words = f"The secret reaches {' and '.join(reached)}" if reached else "The secret is withheld"
     facts = {"secret_reaches": reached, **counts(stage)}

@@ -2,8 +2,8 @@
 
 import json
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -20,6 +20,7 @@ __tracebackhide__ = True
 
 MAX_ANSWER = 32 * 2**20
 MAX_PAGES = 1000
+_RECONNECTIONS = 2  # in a row that may fail, as in the SDK's client
 _CLIENT = {"name": "pinfold", "version": "1"}
 Json = dict[str, Any]
 
@@ -42,6 +43,17 @@ class Answer:
 
     def __str__(self) -> str:
         return f"HTTP {self.status} {self.text}".strip()
+
+
+@dataclass
+class _Progress:
+    """How far a request's answer has come, over all the connections that carry it."""
+
+    request_id: int | None
+    deadline: float
+    size: int = 0
+    last_event_id: str = ""  # once there is one, the stream can be resumed
+    retry_seconds: float = 1.0  # the SDK's client waits this long unless the server says
 
 
 class Conversation:
@@ -137,30 +149,57 @@ class Conversation:
             headers[VERSION] = self.protocol
         if self.session and self.protocol != STATELESS:
             headers[SESSION] = self.session
+        request_id = message.get("id") if message and "method" in message else None
+        progress = _Progress(request_id, time.monotonic() + self._timeout)
         try:
             with self._http.stream(
                 verb, self._url, json=message, headers=headers | (routing or {})
             ) as response:
-                return self._read(response, (message or {}).get("id"))
+                answer = self._read(response, progress)
+            if answer.message is None and progress.last_event_id and progress.request_id:
+                return self._resume(answer, headers, progress)
+            return answer
         except httpx2.HTTPError as error:
             # The text of a protocol error can quote a header.
             cause = type(error).__name__
         where = httpx2.URL(self._url).copy_with(userinfo=b"", query=None)
         raise self.failure(f"{verb} {where} got no answer ({cause}).")
 
-    def _read(self, response: httpx2.Response, request_id: int | None) -> Answer:
+    def _resume(self, first: Answer, headers: dict[str, str], progress: _Progress) -> Answer:
+        """A server may close a stream before its answer. The client then asks for the rest."""
+        if first.session and self.protocol != STATELESS:  # the handshake itself was cut
+            headers = headers | {SESSION: first.session}
+        failures = 0
+        while failures < _RECONNECTIONS:
+            if time.monotonic() + progress.retry_seconds > progress.deadline:
+                raise self._too_slow()
+            time.sleep(progress.retry_seconds)
+            resuming = headers | {"last-event-id": progress.last_event_id}
+            try:
+                with self._http.stream("GET", self._url, headers=resuming) as response:
+                    answer = self._read(response, progress)
+            except httpx2.TransportError as error:
+                refusal = type(error).__name__
+            else:
+                if answer.status == 200 and answer.message is not None:
+                    return replace(answer, status=first.status, session=first.session)
+                refusal = "" if answer.status == 200 else str(answer)
+            failures = failures + 1 if refusal else 0
+        raise self.failure(f"the server closed the stream, and did not resume it: {refusal}")
+
+    def _read(self, response: httpx2.Response, progress: _Progress) -> Answer:
         status, session = response.status_code, response.headers.get(SESSION)
         if response.is_redirect:
             target = response.headers.get("location", "").partition("?")[0]
             raise self.failure(f"the endpoint redirects to {target}: give that address or path.")
         kind = response.headers.get("content-type", "").lower()
-        chunks = self._bounded(response)
+        chunks = self._bounded(response, progress)
         if kind.startswith("text/event-stream"):
             events = httpx2.Response(
                 200, headers={"content-type": kind}, content=chunks, request=response.request
             )
             source = httpx2.EventSource(events, max_event_size=MAX_ANSWER)
-            texts: Iterator[str] = (event.data for event in source)
+            texts = _event_texts(source, progress)
         else:
             texts = iter([b"".join(chunks).decode(errors="replace")])
         text = ""
@@ -170,18 +209,43 @@ class Conversation:
             except (ValueError, RecursionError):
                 continue
             # Notifications and the server's own requests may come first.
-            if isinstance(message, dict) and "method" not in message:
-                ours = message.get("id") == request_id and message.get("jsonrpc") == "2.0"
+            if isinstance(message, dict) and {"method", "id"} <= message.keys():
+                self._reply_to(message)
+            elif isinstance(message, dict) and "method" not in message:
+                ours = message.get("id") == progress.request_id and message.get("jsonrpc") == "2.0"
                 if ours or "error" in message:
                     return Answer(status, session, message, text)
         return Answer(status, session, None, text)
 
-    def _bounded(self, response: httpx2.Response) -> Iterator[bytes]:
-        size, deadline = 0, time.monotonic() + self._timeout
+    def _reply_to(self, request: Json) -> None:
+        """The server may wait for this before it answers. We declared no capability."""
+        reply: Json = {"jsonrpc": "2.0", "id": request["id"]}
+        if request["method"] == "ping":
+            reply["result"] = {}
+        else:
+            reply["error"] = {"code": mcp_types.METHOD_NOT_FOUND, "message": "Method not found"}
+        self.send("POST", reply)
+
+    def _bounded(self, response: httpx2.Response, progress: _Progress) -> Iterator[bytes]:
         for chunk in response.iter_bytes():
-            size += len(chunk)
-            if size > MAX_ANSWER:
+            progress.size += len(chunk)
+            if progress.size > MAX_ANSWER:
                 raise self.failure(f"the answer is larger than {MAX_ANSWER >> 20} MiB.")
-            if time.monotonic() > deadline:  # keep-alive comments defeat a read timeout
-                raise self.failure(f"the answer did not end within {self._timeout:g} s.")
+            if time.monotonic() > progress.deadline:  # keep-alive comments defeat a read timeout
+                raise self._too_slow()
             yield chunk
+
+    def _too_slow(self) -> AssertionError:
+        return self.failure(f"the answer did not end within {self._timeout:g} s.")
+
+
+def _event_texts(events: Iterable[httpx2.ServerSentEvent], progress: _Progress) -> Iterator[str]:
+    try:
+        for event in events:
+            progress.last_event_id = event.id or progress.last_event_id
+            if event.retry is not None:
+                progress.retry_seconds = max(event.retry, 0) / 1000
+            yield event.data
+    except (httpx2.NetworkError, httpx2.RemoteProtocolError):
+        if not progress.last_event_id:  # with one, a broken connection is as good as a closed one
+            raise
