@@ -6,7 +6,6 @@ command of the top level.
 """
 
 import re
-import shutil
 
 _SEPARATOR = re.compile(r"(?<!\\)(?:\\\\)*[;\n]")  # not one that a backslash escapes
 _CHECK = "(exit $?); "  # under -e it ends the script; after `set +e` it leaves `$?` as it was
@@ -14,6 +13,8 @@ _CHECK = "(exit $?); "  # under -e it ends the script; after `set +e` it leaves 
 
 def strict_command(script: str) -> list[str]:
     """The program and arguments that run `script`."""
+    import shutil  # not for a gate with nothing to run
+
     shell = shutil.which("bash") or "sh"  # the `sh` of Debian 12 and Ubuntu 24 has no pipefail
     options = ["-e"]
     if "|" in script:

@@ -77,6 +77,8 @@ def gate_tiers(
     due = [one.tier for one in runs if not isinstance(one, GatedRun) or one.is_due()]
     if not request.dry_run:
         require_needs(due, declared.root, checks)
+    if not declared.profiles.keys().isdisjoint(names or ()):
+        run.look_for_unheld(declared)
     results = run.each(runs)
     if junit:
         write_atomically(junit, joined([one.junit or "" for one in results]))
@@ -95,8 +97,6 @@ def gate_tiers(
     data["narrowed"] = narrowing
     for line in _remarks(whole, narrowing):
         run.context.progress.say(line)
-    if not declared.profiles.keys().isdisjoint(names or ()):
-        run.look_for_unheld(declared)
     return run.finish(results, **data)
 
 

@@ -5,7 +5,7 @@ import shlex
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from pinfold.core.durations import format_duration
 from pinfold.core.errors import BadInput, CheckFailed, Incomplete, Interrupted
@@ -22,7 +22,9 @@ from pinfold.tiers.settings import Tier, Tiers
 from pinfold.tiers.summary import failures_first, summary_markdown, summary_text
 from pinfold.tiers.tier_run import Context, TierRun
 from pinfold.tiers.timings import Timings
-from pinfold.tiers.unheld import Unheld, cached_unheld
+
+if TYPE_CHECKING:
+    from pinfold.tiers.unheld import Unheld
 
 _TAIL = 16_000  # bytes of a red tier's output that are shown
 _KEPT = 20  # runs whose files are kept beyond a day
@@ -56,10 +58,9 @@ def run_tiers(
     def rerun(tier: Tier) -> str:
         return shlex.join(["pinfold", "run", tier.name, *(extra if tier.run is None else [])])
 
-    results = run.each([TierRun(tier, run.context, rerun(tier)) for tier in tiers])
     if not declared.profiles.keys().isdisjoint(names):
         run.look_for_unheld(declared)
-    return run.finish(results)
+    return run.finish(run.each([TierRun(tier, run.context, rerun(tier)) for tier in tiers]))
 
 
 class Run:
@@ -120,11 +121,14 @@ class Run:
         )
 
     def look_for_unheld(self, declared: Tiers) -> None:
-        """A profile passes for the whole suite, so `finish` must name what it cannot run."""
-        if self.context.stop():
-            return
-        deadline = self.context.deadline
-        self.unheld = cached_unheld(declared, deadline and deadline - time.monotonic())
+        """A profile passes for the whole suite, so `finish` must name what it cannot run.
+
+        Call this before the tiers, or its pytest might overwrite the reports that theirs wrote.
+        """
+        from pinfold.tiers.unheld import cached_unheld
+
+        budget = self.options.budget
+        self.unheld = cached_unheld(declared, budget / 5 if budget else None)
 
     def finish(self, results: list[TierResult], **more: object) -> dict[str, object]:
         say = self.context.progress.say

@@ -49,11 +49,14 @@ def find_unheld(declared: Tiers, seconds: float | None = None) -> Unheld:
     with tempfile.TemporaryDirectory(prefix="pinfold-") as folder:
         answer = os.path.join(folder, "unheld.json")
         command = [sys.executable, "-P", "-m", "pytest", "-p", "pinfold.tiers.census"]
-        command += ["--collect-only", "-qq", f"--pinfold-census={answer}", *tiers]
-        # Or a report that `addopts` asks for would replace the one that a tier has written.
+        command += ["--collect-only", "-qq", "--maxfail=0", f"--pinfold-census={answer}", *tiers]
+        # The reports that `addopts` may ask for must not replace those of a real run.
         command.append(f"--junitxml={os.path.join(folder, 'junit.xml')}")
+        env = os.environ | {"COVERAGE_FILE": os.path.join(folder, "coverage")}
         limit = _PATIENCE if seconds is None else min(seconds, _PATIENCE)
-        done = processes.run(command, cwd=declared.root, timeout=limit, merge=True, grace=0)
+        done = processes.run(
+            command, cwd=declared.root, env=env, timeout=limit, merge=True, grace=0
+        )
         with suppress(FileNotFoundError), open(answer) as file:
             return Unheld(json.load(file))
     if done.timed_out:
