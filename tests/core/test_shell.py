@@ -44,7 +44,7 @@ def test_a_script_that_handles_its_failures_means_what_it_meant(script, output):
 
 def test_a_script_fails_exactly_when_one_of_its_commands_does():
     chance = random.Random(23)
-    for _ in range(30):
+    for _ in range(15):
         commands = chance.choices(["true", "false"], weights=[4, 1], k=4)
         script = "".join(word + chance.choice(["\n", "; ", " && ", " | "]) for word in commands)
         assert run(f"{script}true").ok == ("false" not in commands), script

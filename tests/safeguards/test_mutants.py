@@ -293,8 +293,8 @@ def test_a_test_that_only_reads_the_text_kills_nothing(project):
         declare("run as a script", "1 < 2", "False", file="tool.py"),
     ]
     files = {"shop.py": shop, "tool.py": script, "tests/test_shop.py": tests}
-    project.env["PYTHONPATH"] = str(project.root)
-    found = verdicts(project.write(files | {"pyproject.toml": TIERS + "".join(mutants)}).commit())
+    files |= {"conftest.py": "", "pyproject.toml": TIERS + "".join(mutants)}
+    found = verdicts(project.write(files).commit())
     assert {name: (verdict["status"], verdict["test"]) for name, verdict in found.items()} == {
         "unchecked": ("survived", None),
         "checked": ("killed", "tests/test_shop.py::test_negative"),

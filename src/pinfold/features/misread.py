@@ -15,7 +15,10 @@ from gherkin.dialect import Dialect
 # Close to a keyword, and yet the way that a description may begin.
 _WORDS = {"the", "they", "them", "than", "thin", "give", "gives", "thence", "whence"}
 _SENTENCE_ENDS = (".", "!", "?", "\u3002")
-_ADVICE = "Mind the keyword's spelling, capitals, colon and space, or reword the description."
+_ADVICE = (
+    "Mind the keyword's spelling, capitals, colon and space. If it is prose, end its sentence "
+    "with a full stop, or reword it."
+)
 
 
 class _Line(NamedTuple):

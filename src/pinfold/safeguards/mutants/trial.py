@@ -32,9 +32,8 @@ def try_mutant(lab: Lab, mutant: Mutant, baselines: Mapping[str, Baseline]) -> V
         passed = f"{tests_run} test(s) of {tiers} ran, and none failed."
         verdict.detail = passed if tests_run else f"No test of {tiers} reaches it."
         if readers:
-            verdict.detail += (
-                f" Only its text is noticed, which does not count, by: {listed(readers, 3)}"
-            )
+            names = listed(readers, 3)
+            verdict.detail = f"Only its text is noticed, which does not count, by: {names}"
     verdict.text_readers = readers
     verdict.tests_run, verdict.diff = tests_run, mutant.diff
     verdict.seconds = round(time.monotonic() - began, 3)
