@@ -19,6 +19,9 @@ def run(script):
         "false && true\ntrue",
         "false && true; true",
         "! true\ntrue",
+        "false && true  # a comment\ntrue",
+        "for word in false true; do $word && true; done",
+        "check() {\n false && true\n true\n}\ncheck",
     ],
 )
 def test_an_earlier_failure_fails_the_script(script):
@@ -33,6 +36,10 @@ def test_an_earlier_failure_fails_the_script(script):
         ("cat <<END\na && b;\nc\nEND\necho end", "a && b;\nc\nend\n"),
         ("echo 'a &&\nb;' \\\n c\\; # d; e\necho end", "a &&\nb; c;\nend\n"),
         ("true &&\n echo a |\n cat", "a\n"),
+        ("if ! true; then\n :\nelse\n echo b\nfi\n\necho c", "b\nc\n"),
+        ("for ((n = 0; n < 2; n++)); do\n true && echo $n\ndone", "0\n1\n"),
+        ("words=(a\n b)\n(( 1 &&\n 1 ))\necho ${words[1]} ${none:-c;d}", "b c;d\n"),
+        ("true && echo a &\nwait", "a\n"),
         ("set +e\nfalse && true\necho $?", "1\n"),
         ("case a in a) true && echo a;; esac\n", "a\n"),
     ],

@@ -2,13 +2,15 @@
 
 A plain shell answers with the status of the last command alone. `-e` and `pipefail` mend most of
 that, but `-e` passes over a failing `a && b` or `! a`, so the status is also checked after each
-command of the top level.
+command.
 """
 
 import re
 
-_SEPARATOR = re.compile(r"(?<!\\)(?:\\\\)*[;\n]")  # not one that a backslash escapes
-_CHECK = "(exit $?); "  # under -e it ends the script; after `set +e` it leaves `$?` as it was
+# Where a command may end: before a semicolon, a line's end or a comment that is not escaped.
+_POSSIBLE_END = re.compile(r"(?<!\\)(?:\\\\)*(?=[;\n]|[ \t]#)")
+_CHECK = "; (exit $?)"  # under -e it ends the script; elsewhere it leaves `$?` as it was
+_NONSENSE = "; fi fi"  # a syntax error in code, but not in quotes, a comment or a here-document
 
 
 def strict_command(script: str) -> list[str]:
@@ -27,21 +29,18 @@ def strict_command(script: str) -> list[str]:
 def _with_checks(shell: str, script: str) -> str:
     pieces = []
     start = 0
-    for separator in _SEPARATOR.finditer(script.rstrip()):
-        if _is_complete(shell, script[: separator.end()]):
-            pieces.append(script[start : separator.end()])
-            start = separator.end()
+    for place in _POSSIBLE_END.finditer(script.rstrip()):
+        if _ends_a_command(shell, script, place.end()):
+            pieces.append(script[start : place.end()])
+            start = place.end()
     return _CHECK.join([*pieces, script[start:]])
 
 
-def _is_complete(shell: str, beginning: str) -> bool:
-    """Whether a new command may follow. The shell knows its own quotes, blocks and here-documents.
-
-    A stray `)` on the next line is a syntax error, unless it falls into a here-document.
-    """
+def _ends_a_command(shell: str, script: str, position: int) -> bool:
+    """The shell knows its own grammar, so ask it to parse the script with something put there."""
     from pinfold.core import processes
 
-    def parses(text: str) -> bool:
-        return processes.run([shell, "-n", "-c", text]).ok
+    def parses_with(text: str) -> bool:
+        return processes.run([shell, "-n", "-c", script[:position] + text + script[position:]]).ok
 
-    return parses(beginning) and not parses(f"{beginning}\n)")
+    return parses_with(_CHECK) and not parses_with(_NONSENSE)
