@@ -57,6 +57,23 @@ def test_init_shows_then_adds_and_what_it_adds_works(project):
     assert project.json("init", "--write")["data"]["files"] == []
 
 
+def test_evals_that_can_cost_money_stay_out_of_the_gate(project):
+    paid = "def test_paid(): open('PAID', 'a').write('x')\n"
+    project.write(
+        {
+            "pyproject.toml": '[tool.pytest.ini_options]\nmarkers = ["evals"]',
+            "tests/unit/test_free.py": "def test_free(): pass",
+            "tests/unit/test_quality.py": "from pinfold.evals import evaluate\n" + paid,
+            "tests/unit/test_marked.py": "import pytest\n@pytest.mark.evals\n" + paid,
+            "tests/evals/test_folder.py": paid,
+        }
+    ).commit()
+    notes = project.json("init", "--write")["data"]["notes"]
+    assert any("only `pinfold run evals` runs it" in note for note in notes)
+    assert project.json("gate", "--all")["data"]["passed"] == 1  # as the hook and the workflow do
+    assert not (project.root / "PAID").exists()
+
+
 def test_existing_files_are_left_alone_and_a_broken_suite_is_named(project):
     files = {".git/hooks/pre-push": "ours", ".github/workflows/pinfold.yml": "ours"}
     project.commit().write(files | {"conftest.py": "import absent", "AGENTS.md": "Use pinfold."})
@@ -113,13 +130,15 @@ def holds(expression, markers):
 def test_each_test_that_runs_today_lands_in_exactly_one_tier():
     chance = random.Random(7)
     folders = ["", "unit/", "integration/", "integration_tests/", "e2e/", "live/", "app/live/"]
-    names = ["integration", "slow", "live", "gpu", "unit"]
+    folders.append("evals/")
+    names = ["integration", "slow", "live", "gpu", "unit", "evals"]
     own = ["", "not integration", "not (slow or integration)", "not live and not gpu", "unit"]
     for _ in range(400):
         tests = [
             Found(
                 f"tests/{chance.choice(folders)}test_{n}.py",
                 frozenset(chance.sample(names, chance.randrange(3))),
+                paid_eval=chance.random() < 0.1,
             )
             for n in range(chance.randint(1, 8))
         ]
@@ -134,7 +153,9 @@ def test_each_test_that_runs_today_lands_in_exactly_one_tier():
             ignored = tuple(word[9:] + "/" for word in words if word.startswith("--ignore="))
             paths = tuple(word + "/" for word in words if word[0] != "-") or ("",)
             inside = [
-                t for t in tests if t.file.startswith(paths) and not t.file.startswith(ignored)
+                test
+                for test in tests
+                if f"{test.file}/".startswith(paths) and not f"{test.file}/".startswith(ignored)
             ]
             members = [test for test in inside if holds(expression, test.markers)]
             assert members, (found, name)
@@ -146,7 +167,10 @@ def test_each_test_that_runs_today_lands_in_exactly_one_tier():
             assert len(tiers) == 1 if holds(found.expression, test.markers) else len(tiers) <= 1, (
                 context
             )
-            if "live" in test.markers:
+            if test.paid_eval or "evals" in test.markers or "/evals/" in test.file:
+                assert tiers, context
+                assert all(settings["tiers"][name]["gate"] is False for name in tiers), context
+            elif "live" in test.markers:
                 assert not holds(gate, test.markers), context
                 assert all(settings["tiers"][name]["gate"] is False for name in tiers), context
             elif test.markers == {"integration"}:

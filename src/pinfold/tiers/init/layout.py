@@ -27,72 +27,121 @@ _KINDS = {
     "evals": Kind("the quality of the model's answers", "evals eval", True),
     "slow": Kind("what takes too long for every run", "slow performance benchmarks", True),
 }
+_PAID = ("live", "evals")  # these can cost money, so the gate, the hook and CI leave them out
 _LIVE_MARKERS = re.compile(r"(real|live)_\w+|\w+_live|(requires|needs)_(api_key|network|internet)")
 _ALWAYS = ("architecture", "conventions", "meta", "metadata")
 _TEST_FOLDERS = ("test", "tests", "testing")
 
 
-def propose_settings(found: Survey) -> dict[str, Any]:
-    """The tables `tiers`, `profiles` and `gate`."""
-    tests = found.tests
-    folders = _tier_folders(tests, found.testpaths)
-    loose = [test for test in tests if not _within(test.file, folders)]
-    markers = {marker: kind for marker in _markers(tests) if (kind := _marker_kind(marker))}
-    live = [marker for marker, kind in markers.items() if kind == "live"]
-    enabled = [marker for marker, kind in markers.items() if _KINDS[kind].enabled]
-    expression = _enabling(found.expression, enabled, live)
-    tiers: dict[str, dict[str, Any]] = {}
-    kinds: dict[str, str] = {}
+class _Tiers:
+    """The tiers proposed so far."""
 
-    def add(name: str, kind: str, paths: list[str], pool: list[Found], *conditions: str) -> None:
+    def __init__(self, own_expression: str, gate_expression: str) -> None:
+        self.tables: dict[str, dict[str, Any]] = {}
+        self.kinds: dict[str, str] = {}
+        self._usual = own_expression, gate_expression  # under pytest, and under the gate
+
+    def add(
+        self, name: str, kind: str, paths: list[str], pool: list[Found], *conditions: str
+    ) -> None:
+        """A tier for the tests of `pool` that meet the conditions, if there are any."""
         selects = _all_of(conditions)
-        if not (members := [test for test in pool if _holds(selects, test.markers)]):
+        members = [test for test in pool if _holds(selects, test.markers)]
+        if not members:
             return
-        while name in tiers:
+        while name in self.tables:
             name += "-more"
-        usual = found.expression, expression  # under pytest, and under the gate
-        same = all(
-            _holds(selects, t.markers) == _holds(one, t.markers) for t in pool for one in usual
+        as_usual = all(
+            _holds(selects, test.markers) == _holds(expression, test.markers)
+            for test in pool
+            for expression in self._usual
         )
         by_marker = not _holds(selects, ())
+        arguments = paths
+        if by_marker or not as_usual:
+            arguments = [*paths, "-m", selects or "live or not live"]
         known = _KINDS.get(kind, Kind("each piece on its own", ""))
-        kinds[name] = kind
-        tiers[name] = {
-            "pytest": shlex.join(
-                paths if same and not by_marker else [*paths, "-m", selects or "live or not live"]
-            ),
+        self.kinds[name] = kind
+        self.tables[name] = {
+            "pytest": shlex.join(arguments),
             "proves": known.proves,
             "needs": ["postgres"] if any(test.postgres for test in members) else None,
             "heavy": known.heavy or None,
-            "gate": False if kind == "live" else None,
+            "gate": False if kind in _PAID else None,
         }
 
-    apart = [marker for marker in _markers(loose) if marker in markers and marker not in live]
-    rest = [*_roots(loose, folders, found.testpaths), *(f"--ignore={one}" for one in folders)]
-    rest = rest[:1] if len(rest) > len(folders) and rest[0].endswith("/unit") else rest
-    add("unit", "unit", rest, loose, expression, *_none_of(apart))
+    def of_kind(self, *kinds: str) -> list[str]:
+        return [name for name, kind in self.kinds.items() if kind in kinds]
+
+
+def propose_settings(found: Survey) -> dict[str, Any]:
+    """The tables `tiers`, `profiles` and `gate`."""
+    folders = _tier_folders(found.tests, found.testpaths)
+    paid_folders = [folder for folder, kind in folders.items() if kind in _PAID]
+    markers = {marker: kind for marker in _markers(found.tests) if (kind := _marker_kind(marker))}
+    paid_markers = [marker for marker, kind in markers.items() if kind in _PAID]
+    enabled = [marker for marker, kind in markers.items() if _KINDS[kind].enabled]
+    expression = _enabling(found.expression, enabled, paid_markers)
+    eval_files = _stray_eval_files(found.tests, paid_folders, paid_markers)
+    tests = [test for test in found.tests if test.file not in eval_files]
+    tiers = _Tiers(found.expression, expression)
+
+    loose = [test for test in tests if not _within(test.file, folders)]
+    apart = [marker for marker in _markers(loose) if marker in markers.keys() - paid_markers]
+    rest = _rest(loose, [*folders, *eval_files], found.testpaths)
+    tiers.add("unit", "unit", rest, loose, expression, *_none_of(apart))
     for folder, kind in folders.items():
         pool = [test for test in tests if _within(test.file, [folder])]
-        add(kind, kind, [folder], pool, *([] if kind == "live" else [expression]))
-    for at, marker in enumerate(apart):
-        add(marker, markers[marker], rest, loose, marker, *_none_of([*apart[:at], *live]))
-    if live:
-        covered = [folder for folder, kind in folders.items() if kind == "live"]
-        pool = [test for test in tests if not _within(test.file, covered)]
-        add("live", "live", [f"--ignore={one}" for one in covered], pool, " or ".join(live))
-    for name, kind in kinds.items():
-        if kind == "faults":
-            tiers[name]["after"] = [one for one in kinds if kinds[one] in ("integration", "e2e")]
+        paths = [folder, *_ignoring(file for file in eval_files if _within(file, [folder]))]
+        tiers.add(kind, kind, paths, pool, "" if kind in _PAID else expression)
+    for position, marker in enumerate(apart):
+        taken = _none_of([*apart[:position], *paid_markers])
+        tiers.add(marker, markers[marker], rest, loose, marker, *taken)
+    in_eval_files = [test for test in found.tests if test.file in eval_files]
+    tiers.add("evals", "evals", eval_files, in_eval_files)
+
+    unclaimed = [test for test in tests if not _within(test.file, paid_folders)]
+    elsewhere = _ignoring([*paid_folders, *eval_files])
+    claimed: list[str] = []
+    for kind in _PAID:
+        if marked := [marker for marker in paid_markers if markers[marker] == kind]:
+            tiers.add(kind, kind, elsewhere, unclaimed, " or ".join(marked), *_none_of(claimed))
+            claimed += marked
+    for name in tiers.of_kind("faults"):
+        tiers.tables[name]["after"] = tiers.of_kind("integration", "e2e")
+
     always = {str(up) for test in tests for up in _near_top(test, found.testpaths, _ALWAYS)}
-    profile = [name for name, kind in kinds.items() if kind not in ("live", "evals", "slow")]
+    left_out = tiers.of_kind(*_PAID, "slow")
     return {
         "gate": {
             "always": sorted(always),
             "marker_expression": expression if expression != found.expression else None,
         },
-        "tiers": tiers,
-        "profiles": {"pr": profile},
+        "tiers": tiers.tables,
+        "profiles": {"pr": [name for name in tiers.tables if name not in left_out]},
     }
+
+
+def _stray_eval_files(tests: list[Found], folders: list[str], markers: list[str]) -> list[str]:
+    """Files with evals that can cost money, which no folder or marker keeps out of the gate."""
+    files = {
+        test.file
+        for test in tests
+        if test.paid_eval and test.markers.isdisjoint(markers) and not _within(test.file, folders)
+    }
+    return sorted(files)
+
+
+def _rest(loose: list[Found], taken: list[str], testpaths: list[str]) -> list[str]:
+    """pytest's arguments for the tests outside the `taken` folders and files."""
+    roots = _roots(loose, taken, testpaths)
+    if roots and roots[0].endswith("/unit"):
+        return [roots[0], *_ignoring(path for path in taken if _within(path, roots[:1]))]
+    return [*roots, *_ignoring(taken)]
+
+
+def _ignoring(paths: Iterable[str]) -> list[str]:
+    return [f"--ignore={path}" for path in paths]
 
 
 def _word(name: str) -> str:

@@ -95,6 +95,11 @@ def _create(proposal: Proposal, addition: Addition) -> None:
 
 
 def _settings(proposal: Proposal, file: Path, text: str, present: dict[str, Any]) -> None:
+    if present.get("tiers", {}).get("evals", {"gate": False}).get("gate", True):
+        proposal.notes.append(
+            "The gate, the hook and the workflow run the tier `evals`. "
+            "If it can cost money, give it `gate = false`."
+        )
     if {"gate", "tiers"} <= present.keys():
         return
     found = survey(str(file.parent))
@@ -109,6 +114,12 @@ def _settings(proposal: Proposal, file: Path, text: str, present: dict[str, Any]
     if "tiers" not in present:
         tables |= {f"tiers.{name}": tier for name, tier in wanted["tiers"].items()}
         tables |= {} if "profiles" in present else {"profiles": wanted["profiles"]}
+        proposal.notes.extend(
+            f"The tier `{name}` can cost money, so only `pinfold run {name}` runs it. "
+            "If all its answers are replayed, remove its `gate = false`."
+            for name, tier in wanted["tiers"].items()
+            if name.startswith("eval") and tier["gate"] is False
+        )
     addition = "\n".join(filter(None, (_toml(name, table) for name, table in tables.items())))
     try:
         tomllib.loads(f"{text}\n{addition}")

@@ -4,8 +4,11 @@ This module is also the plugin that answers from inside. PYTEST_DONT_REWRITE
 """
 
 import os
+import re
 import sys
 import tempfile
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -17,6 +20,11 @@ if TYPE_CHECKING:
     import pytest
 
 _ANSWER = "PINFOLD_SURVEY"
+_IMPORTS_EVALS = re.compile(
+    rb"^\s*(from|import) (pinfold\.evals|pinfold import evals"
+    rb"|deepeval|inspect_ai|pydantic_evals|ragas)\b",
+    re.MULTILINE,
+)
 
 
 class Found(msgspec.Struct, frozen=True):
@@ -25,6 +33,7 @@ class Found(msgspec.Struct, frozen=True):
     file: str
     markers: frozenset[str] = frozenset()
     postgres: bool = False
+    paid_eval: bool = False  # it uses an eval library, with no scripted model to answer for free
 
 
 class Survey(msgspec.Struct):
@@ -53,6 +62,11 @@ def survey(root: str) -> Survey:
     return found
 
 
+@cache
+def _imports_evals(path: Path) -> bool:
+    return path.is_file() and bool(_IMPORTS_EVALS.search(path.read_bytes()))
+
+
 def pytest_configure(config: "pytest.Config") -> None:
     config.pluginmanager.register(_Surveyor(config))
 
@@ -71,11 +85,16 @@ class _Surveyor:
             for name, definitions in used.items()
         )
         markers = frozenset(marker.name for marker in item.iter_markers())
-        self.tests[Found(os.path.relpath(item.path, self.root), markers, postgres)] = None
+        scripted = any("scripted_model" in name for name in used)
+        paid_eval = _imports_evals(item.path) and not scripted
+        file = os.path.relpath(item.path, self.root)
+        self.tests[Found(file, markers, postgres, paid_eval)] = None
 
     def pytest_collectreport(self, report: "pytest.CollectReport") -> None:
         if report.failed:  # it still shows that its folder holds tests
-            self.tests[Found(os.path.relpath(self.rootdir / report.fspath, self.root))] = None
+            path = self.rootdir / report.fspath
+            file = os.path.relpath(path, self.root)
+            self.tests[Found(file, paid_eval=_imports_evals(path))] = None
 
     def pytest_collection_finish(self) -> None:
         self.found.tests = list(self.tests)
