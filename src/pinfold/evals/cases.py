@@ -1,102 +1,57 @@
-"""Labelled cases, and the checks that every dataset passes before a model is paid."""
+"""A case, and the checks that every dataset passes before a model is paid."""
 
-import functools
-from collections.abc import Iterable, Mapping, Sequence
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
-from pinfold.core.errors import BadInput
-from pinfold.core.settings import StrPath
-from pinfold.evals.formats import READERS, read_rows
-from pinfold.evals.labels import label
+import msgspec
 
-_FIELDS = ("id", "category", "input", "expected", "acceptable", "critical")
+from pinfold.core.errors import BadInput
+from pinfold.core.text import some
+from pinfold.evals.labels import critical_key, label
+
+NO_CATEGORY = "uncategorised"
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
-    """`expected` has a label for each stage at which the case is scored.
+    """`expected` has a label for each stage at which the case is scored by label.
 
     By stage, `acceptable` lists other labels that pass, and `critical` those that block the eval.
+    `reference` is a right answer, for scorers to compare an output with.
     """
 
     id: str
-    category: str
-    input: Any
-    expected: Mapping[str, Any]
+    category: str = NO_CATEGORY
+    input: Any = None
+    expected: Mapping[str, Any] = field(default_factory=dict)
     acceptable: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     critical: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     metadata: Mapping[str, Any] = field(default_factory=dict)
     place: str = field(default="", compare=False)
+    reference: Any = field(default=None, kw_only=True)
 
 
-def load_cases(*paths: StrPath) -> list[Case]:
-    """The cases in these files, and in the case files under these folders."""
-    cases = [
-        _case(row, place)
-        for path in paths
-        for file in _files(Path(path))
-        for place, row in read_rows(file)
-    ]
-    if not cases:
-        raise BadInput(f"No cases in {', '.join(map(str, paths))}. An empty eval proves nothing.")
-    check_cases(cases)
-    return cases
+def question_digest(case: Case) -> str:
+    """Equal in two runs if the case asked the same question, and wanted the same answer."""
+    return digest_of(case.input, case.expected, case.acceptable, case.reference)[:12]
 
 
-def _files(path: Path) -> list[Path]:
-    kinds = ", ".join(READERS)
-    if not path.exists():
-        raise BadInput(f"{path} does not exist (in {Path.cwd()}).")
-    if not path.is_dir():
-        if path.suffix.lower() not in READERS:
-            raise BadInput(f"{path} is not a case file. Its name must end in one of {kinds}.")
-        return [path]
-    found = [
-        file
-        for file in sorted(path.rglob("*"))
-        if not any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
-    ]
-    for file in found:
-        if file.suffix.lower() in (".xlsx", ".xls", ".ods", ".jsonc", ".json5"):
-            raise BadInput(f"Cases in {file} would be left out. Save it as one of {kinds}.")
-    return [file for file in found if file.suffix.lower() in READERS and file.is_file()]
+def _without_address(value: object) -> str:
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
-@functools.lru_cache(1000)
-def _meant(key: str) -> str | None:
-    return next(iter(get_close_matches(key.strip().lower(), _FIELDS, 1, 0.75)), None)
+_STABLE_JSON = msgspec.json.Encoder(enc_hook=_without_address, order="deterministic")
 
 
-def _case(row: object, place: str) -> Case:
-    if not isinstance(row, dict):
-        raise BadInput(f"{place}: a case is an object with {', '.join(_FIELDS[:4])}.")
-    metadata = {str(key): value for key, value in row.items() if key not in _FIELDS}
-    for key in metadata:
-        if meant := _meant(key.partition(".")[0]):
-            raise BadInput(f"{place}: unknown key `{key}`. Did you mean `{meant}`?")
-    names = []
-    for key in ("id", "category"):
-        if type(value := row.get(key)) not in (str, int) or not str(value).strip():
-            raise BadInput(f"{place}: the case needs its `{key}`, as one piece of text.")
-        names.append(label(str(value)))  # so that two spellings of é make one category
-    stages: list[Any] = []
-    for key in _FIELDS[3:]:
-        if not isinstance(labels := {} if row.get(key) is None else row[key], dict):
-            raise BadInput(f'{place}: `{key}` must name its stages, as in {{"verdict": ...}}.')
-        if key != "expected":
-            labels = {
-                stage: some if isinstance(some, list) else [some]
-                for stage, some in labels.items()
-                if some is not None
-            }
-        stages.append(labels)
-    expected, acceptable, critical = stages
-    return Case(
-        names[0], names[1], row.get("input"), expected, acceptable, critical, metadata, place
-    )
+def digest_of(*values: object) -> str:
+    try:
+        encoded = _STABLE_JSON.encode(values)
+    except (TypeError, ValueError, RecursionError):
+        encoded = _without_address(ascii(values)).encode()
+    return hashlib.sha256(encoded).hexdigest()[:24]
 
 
 def check_cases(cases: Iterable[Case]) -> None:
@@ -114,18 +69,20 @@ def check_cases(cases: Iterable[Case]) -> None:
         except (TypeError, ValueError, RecursionError) as error:
             problems.append(f"{place}: {error}")
     if problems:
-        more = [f"And {len(problems) - 20} more."] * (len(problems) > 20)
-        raise BadInput("\n".join(problems[:20] + more))
+        raise BadInput("\n".join(some(problems)))
 
 
-def _problems(case: Case) -> Iterable[str]:
+def _problems(case: Case) -> Iterator[str]:
+    if not (isinstance(case.id, str) and isinstance(case.category, str)):
+        yield "needs text as its id and its category"
     f"{case.id}{case.category}".encode()  # half a surrogate pair would fail only in the report
-    if not case.expected:
-        yield "has no expected label"
+    if not isinstance(case.expected, Mapping):
+        yield "must name the stages in `expected`. Give a lone answer as `reference`"
+        return
     for stage, value in case.expected.items():
-        if not isinstance(stage, str) or not stage:
+        if not isinstance(stage, str) or not stage.encode():
             yield f"has the stage {stage!r}, which is not a name"
-        elif value is None or not label(value).strip().encode():
+        elif value is None or not label(value).encode():
             yield f"is missing its expected label for `{stage}`"
     for stage, others in (*case.acceptable.items(), *case.critical.items()):
         if stage not in case.expected:
@@ -134,8 +91,9 @@ def _problems(case: Case) -> Iterable[str]:
             yield f"must give its other labels for `{stage}` as a list"
         else:
             for other in others:
-                label(other)
+                label(other)  # raises for what cannot be a label
     for stage, banned in case.critical.items():
-        passing = map(label, [case.expected.get(stage), *case.acceptable.get(stage, ())])
-        for both in set(passing).intersection(map(label, banned)):
-            yield f"has `{both}` both passing and critical for `{stage}`"
+        banned_keys = {critical_key(label(value)) for value in banned}
+        for passing in map(label, [case.expected.get(stage), *case.acceptable.get(stage, ())]):
+            if critical_key(passing) in banned_keys:
+                yield f"has `{passing}` both passing and critical for `{stage}`"

@@ -1,233 +1,233 @@
 """`evaluate`: check the arguments, get the answers, score them and write the reports."""
 
-import inspect
 import os
 import re
 import sys
-import threading
 import time
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import Unpack
 
 import msgspec
 
-from pinfold.core.errors import BadInput, suggest
+from pinfold.core import eval_session
+from pinfold.core.errors import BadInput
 from pinfold.core.files import write_atomically
 from pinfold.core.git import Workspace
-from pinfold.core.recording import bookkeeping, unbounded
-from pinfold.core.settings import StrPath
-from pinfold.evals import rendering
-from pinfold.evals.attempts import Attempt, Task
-from pinfold.evals.cases import Case, check_cases
-from pinfold.evals.journal import Journal, digest_of, read_revision
-from pinfold.evals.progress import Progress, terminal_progress
-from pinfold.evals.redaction import Redactor
-from pinfold.evals.report import Report, Run, load_report
-from pinfold.evals.scheduling import Job, Work
-from pinfold.evals.scoring import judge, score
-
-if TYPE_CHECKING:
-    from concurrent.futures import Executor
-
-# Variables that choose a model or the place where it answers.
-_MODEL_VARIABLE = re.compile(r"MODEL|PROMPT_|TEMPERATURE")
-
-
-class Options(TypedDict, total=False):
-    name: str
-    thresholds: float | Mapping[str, float]
-    stages: Sequence[str]
-    repeats: int
-    concurrency: int
-    timeout: float | None
-    executor: "Executor | None"
-    model: str | None
-    prompts: Sequence[str] | Mapping[str, str]
-    baseline: Report | StrPath | None
-    reports: StrPath
-    resume: bool
-    progress: Progress | None
+from pinfold.core.recording import bookkeeping
+from pinfold.evals import guarding
+from pinfold.evals.calling import is_async
+from pinfold.evals.cases import Case, digest_of, question_digest
+from pinfold.evals.collecting import Collector
+from pinfold.evals.ledgers import ScriptedModel
+from pinfold.evals.options import Options, Tasks, read_setup
+from pinfold.evals.progress import terminal_progress
+from pinfold.evals.report import Report, Result, Run
+from pinfold.evals.resuming import how_to_go_on, open_journal
+from pinfold.evals.revision import read_revision
+from pinfold.evals.scheduling import Work
+from pinfold.evals.scoring import score, sum_up
+from pinfold.evals.stored import earlier_runs, slug
+from pinfold.evals.texts import Cleaner, as_text
+from pinfold.evals.views.markdown import markdown
+from pinfold.evals.views.page import html
 
 
-def evaluate(cases: Iterable[Case], task: Task, **options: Unpack[Options]) -> Report:
-    """Run `task`, sync or async, on each case. Call `assert_passed()` on the report.
+def evaluate(cases: Iterable[Case], task: Tasks, **options: Unpack[Options]) -> Report:
+    """Run `task`, sync or async, on each case. A dict of tasks compares them as variants.
 
-    docs/evals.md describes the options. By default every case must pass at every stage.
+    Under pytest a failed eval fails its test, unless `check` is False. By default every case must
+    pass at every stage. docs/evals.md describes the options.
     """
-    evaluation = _Evaluation(cases, task, options)
-    with evaluation.working() as work:
-        if executor := options.get("executor"):
-            work.on_executor(executor)
-        elif any(map(inspect.iscoroutinefunction, (task, type(task).__call__))):
-            import asyncio
-
-            if asyncio._get_running_loop():
-                raise BadInput("An event loop is running here. Use `await evaluate_async(...)`.")
-            with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-                runner.run(work.on_the_loop())
-        else:
-            work.in_threads()
-    return evaluation.report()
+    __tracebackhide__ = True
+    evaluation = Evaluation(cases, task, options)
+    evaluation.run()
+    return evaluation.conclude()
 
 
-async def evaluate_async(cases: Iterable[Case], task: Task, **options: Unpack[Options]) -> Report:
+async def evaluate_async(cases: Iterable[Case], task: Tasks, **options: Unpack[Options]) -> Report:
     """`evaluate` on the running event loop, for a task whose client is bound to that loop."""
+    __tracebackhide__ = True
     if options.get("executor"):
         raise BadInput("An executor runs the task elsewhere. Use `evaluate` for that.")
-    evaluation = _Evaluation(cases, task, options)
-    with evaluation.working() as work:
-        await work.on_the_loop()
-    return evaluation.report()
+    evaluation = Evaluation(cases, task, options)
+    with evaluation.batches(own_loop=False) as batches:
+        for work in batches:
+            await work.on_the_loop()
+    return evaluation.conclude()
 
 
-class _Evaluation:
-    def __init__(self, cases: Iterable[Case], task: Task, options: Options) -> None:
+class Evaluation:
+    def __init__(self, cases: Iterable[Case], tasks: Tasks, options: Options) -> None:
         self._began = time.monotonic()
-        _check_options(task, options)
-        self._task, self._options = task, options
-        self._cases = list(cases)
-        if not self._cases:
-            raise BadInput("There are no cases. An empty eval proves nothing.")
-        check_cases(self._cases)
-        self._thresholds = _thresholds(self._cases, options)
-        self._cases = [one for one in self._cases if self._thresholds.keys() & one.expected.keys()]
-        baseline = options.get("baseline")  # read now, before anything is paid for
-        self._baseline = baseline if isinstance(baseline, Report | None) else load_report(baseline)
-        self._prepare(task, options)
+        self._options = options
+        self._setup = read_setup(cases, tasks, options)
+        self._models = _scripted_models(options)
+        with bookkeeping():
+            self._test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
+            self._cleaner = Cleaner()
+        self._run = self._describe_run()
+        self._guard = guarding.BaselineGuard(self._run, options)
+        # Now, before a task can alter its case.
+        self._digests = [question_digest(case) for case in self._setup.cases]
+        self._inputs = [self._shown(case.input) for case in self._setup.cases]
+        self._folder = _reports_folder(options)
 
-    @bookkeeping()
-    def _prepare(self, task: Task, options: Options) -> None:
-        self._folder = Path(options.get("reports", "evals/reports")).resolve()
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise BadInput(f"Cannot write reports to {self._folder}: {error.strerror}.") from None
+    def _shown(self, value: object) -> str | None:
+        return None if value is None else self._cleaner.text(as_text(value))
 
-        test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
-        called = getattr(task, "__qualname__", type(task).__qualname__)
-        name = options.get("name") or re.sub(r"^.*/|\.py(?=::)|\btest_", "", test) or called
-        prompts = options.get("prompts", ())
+    def _task_names(self) -> list[str]:
+        tasks = [variant.task for variant in self._setup.variants.values()]
+        return [getattr(task, "__qualname__", type(task).__qualname__) for task in tasks]
+
+    def _describe_run(self) -> Run:
+        prompts = self._options.get("prompts", ())
         if isinstance(prompts, Mapping):
             prompts = [f"{prompt}@{version}" for prompt, version in prompts.items()]
-        workspace = Workspace()
-        revision = read_revision(workspace, self._folder)
-        self._run = run = Run(
-            name,
-            datetime.now(UTC).isoformat(timespec="milliseconds"),
-            options.get("model"),
-            [prompts] if isinstance(prompts, str) else list(prompts),
-            revision.commit,
-            revision.dirty,
-            options.get("repeats", 1),
+        test_name = re.sub(r"^[^:]*/|\.py(?=::)|\btest_", "", self._test)
+        return Run(
+            name=self._options.get("name") or test_name or self._task_names()[0],
+            started=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            model=self._options.get("model"),
+            prompts=[prompts] if isinstance(prompts, str) else list(prompts),
+            repeats=self._setup.repeats,
+            repeat_score=self._setup.repeat_score.name,
         )
-        variables, modes = _model_choice()
-        # An interrupted test writes no cassette, so a case that was kept would never get one.
-        resumable = revision.digest and options.get("resume", True) and "record" not in modes
-        state = digest_of(
-            revision, run.model, run.prompts, variables, modes, resumable or time.time()
-        )
-        self._journal = Journal(workspace, digest_of(str(self._folder), name, test, called), state)
-        self._redact = Redactor()
-        self._answers: dict[tuple[str, int], Attempt] = {}
+
+    def run(self) -> None:
+        tasks = [variant.task for variant in self._setup.variants.values()]
+        executor = self._options.get("executor")
+        if executor or not any(map(is_async, [*tasks, *self._setup.scorers.values()])):
+            with self.batches(own_loop=False) as batches:
+                for work in batches:
+                    if executor:
+                        work.on_executor(executor)
+                    else:
+                        work.in_threads()
+            return
+        import asyncio
+
+        if asyncio._get_running_loop():
+            raise BadInput("An event loop is running here. Use `await evaluate_async(...)`.")
+        runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        with self.batches(own_loop=True) as batches, runner:
+            for work in batches:
+                runner.run(work.on_the_loop())
 
     @contextmanager
-    def working(self) -> Iterator[Work]:
-        options, answers = self._options, self._answers
-        kept = self._journal.read()
-        jobs: deque[Job] = deque()
-        for repeat in range(self._run.repeats):
-            for case in self._cases:
-                if kept and (answer := kept.get((Journal.key(case), repeat))):
-                    answers[case.id, repeat] = answer
-                else:
-                    jobs.append((case, repeat))
-        self._run.resumed, total = len(answers), len(answers) + len(jobs)
-        if answers:
-            unbounded("it resumed an eval")
-        keys = {case.id: Journal.key(case) for case, _ in jobs}  # before a task can alter its case
-        redact, lock = self._redact, threading.Lock()
-        with closing(self._journal), terminal_progress(self._run.name) as shown:
-            progress = options.get("progress", shown)
-
-            def finish(job: Job, result: Attempt) -> None:
-                case, repeat = job
-                redact(result)
-                with lock:
-                    self._journal.add(keys[case.id], repeat, result)
-                    answers[case.id, repeat] = result
-                    if progress:
-                        progress(len(answers), total)
-
-            concurrency = options.get("concurrency", 64 if options.get("executor") else 1)
-            yield Work(self._task, jobs, concurrency, options.get("timeout"), finish)
+    def batches(self, *, own_loop: bool) -> Iterator[Iterator[Work]]:
+        self._open_journal()
+        with closing(self._journal), terminal_progress(self._run.name) as on_terminal:
+            self._collector = Collector(
+                self._setup, self._options, self._journal, self._models, self._cleaner
+            )
+            progress = self._options.get("progress", on_terminal)
+            try:
+                yield self._collector.batches(progress, own_loop=own_loop)
+            except KeyboardInterrupt as interrupt:
+                # pytest shows this in its last lines.
+                interrupt.args = (f"eval {self._run.name}: {how_to_go_on(self._models)}",)
+                raise
 
     @bookkeeping()
-    def report(self) -> Report:
-        run = self._run
-        results = [
-            judge(case, [self._answers[case.id, n] for n in range(run.repeats)], self._thresholds)
-            for case in self._cases
-        ]
-        run.seconds = round(time.monotonic() - self._began, 3)
-        report = score(results, self._thresholds, run)
-        slug = re.sub(r"[^\w@]+", "-", run.name).strip("-")[:60] or "eval"
-        if (
-            earlier := self._latest(slug) if self._baseline is None else self._baseline
-        ) is not None:
-            report.comparison = report.compare(earlier)
-        stem = f"{slug}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z"
-        paths = {kind: self._folder / f"{stem}.{kind}" for kind in ("json", "md", "html")}
-        write_atomically(paths["json"], msgspec.json.format(msgspec.json.encode(report)) + b"\n")
-        write_atomically(paths["md"], rendering.markdown(report))
-        write_atomically(paths["html"], rendering.html(report))
-        report.files = {kind: str(path) for kind, path in paths.items()}
-        self._journal.discard()
+    def _open_journal(self) -> None:
+        workspace = Workspace()
+        session = eval_session.current()
+        baselines = Path(session.root if session else "", guarding.FOLDER).resolve()
+        revision = read_revision(workspace, [self._folder, baselines])
+        self._run.commit = revision.commit
+        self._run.dirty = revision.dirty
+        identity = digest_of(str(self._folder), self._run.name, self._test, self._task_names())
+        self._journal = open_journal(
+            workspace, identity, revision, self._setup, self._run, self._options, self._models
+        )
+
+    def conclude(self, review: Callable[[Report], None] | None = None) -> Report:
+        """`review` may add to the report, and fail it, before it is written."""
+        __tracebackhide__ = True
+        report = self._score()
+        if review:
+            review(report)
+        with bookkeeping():
+            self._guard.apply(report)
+            self._write(report)
+            if not report.run.stopped:
+                self._journal.discard()
         print(f"\n{report}")
+        if not report.passed and self._options.get("check", True):
+            self._fail_the_test(report)
         return report
 
-    def _latest(self, slug: str) -> Report | None:
-        for path in sorted(self._folder.glob(f"{slug}.*Z.json"), reverse=True):
-            with suppress(BadInput):
-                if (earlier := load_report(path)).run.name == self._run.name:
-                    return earlier
-        return None
+    def _score(self) -> Report:
+        run = self._run
+        collector = self._collector
+        run.resumed = collector.resumed
+        run.stopped = collector.stopped
+        run.not_run = collector.total - collector.done
+        assert bool(run.stopped) == bool(run.not_run), "attempts went missing for no known reason"
+        if run.stopped:
+            run.notes.append(how_to_go_on(self._models))
+        run.seconds = round(time.monotonic() - self._began, 3)
+        attempts = {name: list(answers.values()) for name, answers in collector.answers.items()}
+        return score(self._setup, list(self._results()), run, attempts, collector.other_calls)
+
+    def _results(self) -> Iterator[Result]:
+        """Of the cases that have all their repeats."""
+        setup = self._setup
+        for case, digest, shown in zip(setup.cases, self._digests, self._inputs, strict=True):
+            for variant, answers in self._collector.answers.items():
+                keys = [(case.id, repeat) for repeat in range(setup.repeats)]
+                attempts = [answers[key] for key in keys if key in answers]
+                if len(attempts) == setup.repeats:
+                    result = sum_up(case, attempts, setup.repeat_score)
+                    result.variant = variant
+                    result.input = shown
+                    result.reference = self._shown(case.reference)
+                    result.digest = digest
+                    yield result
+
+    def _write(self, report: Report) -> None:
+        name = report.run.name
+        page = html(report, earlier_runs(self._folder, name))
+        # The random part keeps reports apart where the clock is frozen, coarse or set back.
+        stem = f"{slug(name)}.{datetime.now(UTC):%Y%m%dT%H%M%S%f}Z.{os.urandom(6).hex()}"
+        contents: dict[str, str | bytes] = {
+            "json": msgspec.json.format(msgspec.json.encode(report), indent=1) + b"\n",
+            "md": markdown(report),
+            "html": page,
+        }
+        for kind, content in contents.items():
+            path = self._folder / f"{stem}.{kind}"
+            write_atomically(path, content)
+            report.files[kind] = str(path)
+
+    def _fail_the_test(self, report: Report) -> None:
+        __tracebackhide__ = True
+        session = eval_session.current()
+        if session and session.find_models:
+            session.failed.append(report)  # the plugin fails the test as it ends
+        elif session or (self._test and "_pytest.runner" in sys.modules):
+            report.assert_passed()  # outside any test, or with the plugin switched off
 
 
-def _model_choice() -> tuple[object, list[str]]:
-    """Who answers, where the code does not say: a replayed answer must not pass for a live one."""
-    variables = sorted(item for item in os.environ.items() if _MODEL_VARIABLE.search(item[0]))
-    arguments = " ".join([*sys.argv, os.environ.get("PYTEST_ADDOPTS", "")])
-    return variables, re.findall(r"model-mode[= ](\w+)", arguments)
+def _scripted_models(options: Options) -> list[ScriptedModel]:
+    session = eval_session.current()
+    models = session.find_models() if session and session.find_models else []
+    given = options.get("scripted_model")
+    if given is not None:
+        if not hasattr(given, "ledger"):
+            raise BadInput(f"`scripted_model` must be a ScriptedModel, not {given!r}.")
+        models.insert(0, given)
+    return list(dict.fromkeys(models))  # a fixture answers to two names
 
 
-def _check_options(task: object, options: Mapping[str, Any]) -> None:
-    if not callable(task):
-        raise BadInput(f"The task must be a function of one case, not {task!r}.")
-    for key in options.keys() - Options.__optional_keys__:
-        raise BadInput(f"Unknown option `{key}`. {suggest(key, Options.__optional_keys__)}")
-    for key in ("repeats", "concurrency"):
-        if type(value := options.get(key, 1)) is not int or value < 1:
-            raise BadInput(f"`{key}` must be a whole number from 1 up, not {value!r}.")
-    timeout = options.get("timeout")
-    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
-        raise BadInput(f"`timeout` must be a number of seconds above 0, not {timeout!r}.")
-
-
-def _thresholds(cases: list[Case], options: Options) -> dict[str, float]:
-    """The stages to score, each with the share of its cases that must pass."""
-    labelled = dict.fromkeys(stage for case in cases for stage in case.expected)
-    stages = options.get("stages") or list(labelled)
-    stages = [stages] if isinstance(stages, str) else stages
-    given = options.get("thresholds", {})
-    given = given if isinstance(given, Mapping) else dict.fromkeys(stages, given)
-    for stage in (*stages, *given):
-        if stage not in labelled:
-            raise BadInput(f"No case has a label for `{stage}`. {suggest(stage, labelled)}")
-    for stage, value in given.items():
-        if not isinstance(value, int | float) or not 0 <= value <= 1:
-            raise BadInput(f"The threshold for `{stage}` must be from 0 to 1, not {value!r}.")
-    return {stage: float(given.get(stage, 1)) for stage in stages}
+@bookkeeping()
+def _reports_folder(options: Options) -> Path:
+    folder = Path(options.get("reports", "evals/reports")).resolve()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"Cannot write reports to {folder}: {error.strerror}.") from None
+    return folder

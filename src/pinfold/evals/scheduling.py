@@ -2,70 +2,71 @@
 
 import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from pinfold.evals.attempts import Attempt, Task, attempt, attempt_async, crashed
+from pinfold.evals.answering import Plan
+from pinfold.evals.attempts import Attempt
+from pinfold.evals.calling import crashed
 from pinfold.evals.cases import Case
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor, Future
 
-Job = tuple[Case, int]  # a case, and which of its repeats
 GRACE = 10.0  # seconds to wait after Ctrl-C for answers that are already paid for
+
+
+class Job(NamedTuple):
+    case: Case
+    repeat: int
 
 
 @dataclass
 class Work:
-    task: Task
-    jobs: deque[Job]
+    plan: Plan
     concurrency: int
-    timeout: float | None
+    take: Callable[[], Job | None]
     finish: Callable[[Job, Attempt], None]
+    halted: bool = False
 
     def _next(self) -> Job | None:
-        try:
-            return self.jobs.popleft()
-        except IndexError:
-            return None
+        return None if self.halted else self.take()
 
     def in_threads(self) -> None:
         def work() -> None:
             while job := self._next():
-                self.finish(job, attempt(self.task, job[0], self.timeout))
+                self.finish(job, self.plan.attempt(job.case))
 
         if self.concurrency == 1:
-            return work()
+            work()
+            return
         raised: list[BaseException] = []
-        ended = [threading.Event() for _ in range(min(self.concurrency, len(self.jobs)))]
+        ended = [threading.Event() for _ in range(self.concurrency)]
 
         def worker(done: threading.Event) -> None:
             try:
                 work()
             except BaseException as error:
-                self.jobs.clear()
+                self.halted = True
                 raised.append(error)
             done.set()
 
         try:
             for done in ended:
-                threading.Thread(
-                    target=copy_context().run, args=(worker, done), daemon=True
-                ).start()
+                context = copy_context()
+                threading.Thread(target=context.run, args=(worker, done), daemon=True).start()
             for done in ended:
                 done.wait()
         finally:
-            self.jobs.clear()
+            self.halted = True
             deadline = time.monotonic() + GRACE
             for done in ended:
                 done.wait(max(0, deadline - time.monotonic()))
         if raised:
             raise raised[0]
-        return None
 
     async def on_the_loop(self) -> None:
         import asyncio
@@ -75,20 +76,16 @@ class Work:
         async def work() -> None:
             try:
                 while job := self._next():
-                    self.finish(job, await attempt_async(self.task, job[0], self.timeout))
+                    self.finish(job, await self.plan.attempt_async(job.case))
             except KeyboardInterrupt as interrupt:  # out of a task, it would stop the loop at once
-                self.jobs.clear()
+                self.halted = True
                 interrupts.append(interrupt)
 
-        workers = [
-            asyncio.create_task(work()) for _ in range(min(self.concurrency, len(self.jobs)))
-        ]
-        if not workers:
-            return
+        workers = [asyncio.create_task(work()) for _ in range(self.concurrency)]
         try:
             await asyncio.wait(workers, return_when=asyncio.FIRST_EXCEPTION)
         finally:
-            self.jobs.clear()
+            self.halted = True
             await asyncio.wait(workers, timeout=GRACE)
             for worker in workers:
                 worker.cancel()
@@ -102,28 +99,37 @@ class Work:
 
         running: dict[Future[Attempt], tuple[Job, float]] = {}
 
+        def lost(job: Job, error: Exception, began: float) -> Attempt:
+            """A worker that died, or a task that cannot be sent to one."""
+            attempt, _ = self.plan.read(job.case, crashed(error, began))
+            return attempt
+
         def settle(future: "Future[Attempt]") -> None:
             job, began = running.pop(future)
             try:
-                result = future.result()
-            except Exception as error:  # a lost worker, or a task that cannot be sent to one
-                result = crashed(error, began)
-            self.finish(job, result)
+                attempt = future.result()
+            except Exception as error:
+                attempt = lost(job, error, began)
+            self.finish(job, attempt)
+
+        def fill() -> None:
+            while len(running) < self.concurrency and (job := self._next()):
+                began = time.perf_counter()
+                try:
+                    future = executor.submit(self.plan.attempt, job.case)
+                except Exception as error:
+                    self.finish(job, lost(job, error, began))
+                else:
+                    running[future] = job, began
 
         try:
-            while self.jobs or running:
-                while len(running) < self.concurrency and (job := self._next()):
-                    began = time.perf_counter()
-                    try:
-                        running[executor.submit(attempt, self.task, job[0], self.timeout)] = (
-                            job,
-                            began,
-                        )
-                    except Exception as error:
-                        self.finish(job, crashed(error, began))
+            fill()
+            while running:
                 for future in wait(running, return_when=FIRST_COMPLETED).done:
                     settle(future)
+                fill()
         finally:
-            for future in wait([one for one in running if not one.cancel()], GRACE).done:
+            begun = [future for future in running if not future.cancel()]
+            for future in wait(begun, GRACE).done:
                 with suppress(KeyboardInterrupt):
                     settle(future)

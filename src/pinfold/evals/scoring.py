@@ -1,140 +1,158 @@
-"""From attempts to a verdict. Pure functions.
+"""From marked attempts to a verdict. Pure functions.
 
 The unit is the case, never the attempt: repeats of one case are not independent, so counting them
-would narrow the intervals falsely, and would let a lucky repeat hide a bad one.
+would narrow the intervals falsely. A critical failure in any repeat blocks, however repeats score.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import get_args
+from collections.abc import Iterator, Mapping, Sequence
 
-from pinfold.evals.attempts import Attempt
+from pinfold.evals.attempts import SEVERITY, Attempt, Grade, Mark, ModelCall
 from pinfold.evals.cases import Case
-from pinfold.evals.labels import label
+from pinfold.evals.comparing import between_variants
+from pinfold.evals.options import RepeatScore, Setup
+from pinfold.evals.prices import billed_calls, cost_of
 from pinfold.evals.report import (
-    PASSING,
-    Comparison,
-    Cost,
     Critical,
-    Flip,
-    Grade,
-    Mark,
     Report,
     Result,
     Run,
-    Score,
+    Source,
     Stage,
+    Tally,
+    VariantScores,
+    titled,
 )
-
-_SEVERITY = get_args(Grade).index
-
-
-def wilson(successes: int, total: int, z: float = 1.959964) -> tuple[float, float]:
-    centre = successes + z * z / 2
-    spread = z * math.sqrt(successes * (total - successes) / total + z * z / 4)
-    low, high = ((centre + sign * spread) / (total + z * z) for sign in (-1, 1))
-    return round(max(0.0, low), 4), round(min(1.0, high), 4)
+from pinfold.evals.statistics import best_of, wilson
 
 
-def judge(case: Case, attempts: list[Attempt], stages: Mapping[str, float]) -> Result:
-    critical = [reason for one in attempts for reason in one.critical]
-    for stage, banned in case.critical.items():  # in any stage, scored or not, in any letter case
-        said = {one.stages[stage].casefold() for one in attempts if stage in one.stages}
-        critical += [f"{stage} was `{one}`" for one in map(label, banned) if one.casefold() in said]
-    marks, unstable = {}, False
-    for stage in case.expected:
-        if stage in stages:
-            each = [_mark(case, stage, one) for one in attempts]
-            unstable = unstable or any(mark != each[0] for mark in each)
-            marks[stage] = max(each, key=lambda mark: _SEVERITY(mark.grade))
-    unstable = unstable or len({bool(one.critical) for one in attempts}) > 1
-    return Result(case.id, case.category, marks, attempts, unstable, list(dict.fromkeys(critical)))
+def sum_up(case: Case, attempts: list[Attempt], repeat_score: RepeatScore) -> Result:
+    critical = list(dict.fromkeys(reason for attempt in attempts for reason in attempt.critical))
+    if len(attempts) == 1:
+        return Result(case.id, case.category, attempts[0].marks, attempts, False, critical)
+    marks = {}
+    unstable = len({bool(attempt.critical) for attempt in attempts}) > 1
+    for stage in attempts[0].marks:
+        repeats = [attempt.marks[stage] for attempt in attempts]
+        # A scorer's wording and measure may vary freely. A label may not.
+        unstable |= len({(mark.credit, mark.expected and mark.actual) for mark in repeats}) > 1
+        marks[stage] = _one_mark(repeats, repeat_score)
+    return Result(case.id, case.category, marks, attempts, unstable, critical)
 
 
-def _mark(case: Case, stage: str, attempt: Attempt) -> Mark:
-    expected, actual = label(case.expected[stage]), attempt.stages.get(stage)
-    if attempt.error:
-        return Mark(expected, "(timed out)" if attempt.timed_out else "(crashed)", "error")
-    if actual is None:
-        return Mark(expected, "(no label)", "wrong")
-    if actual == expected:
-        return Mark(expected, actual, "exact")
-    acceptable = actual in map(label, case.acceptable.get(stage, ()))
-    return Mark(expected, actual, "acceptable" if acceptable else "wrong")
+def _one_mark(repeats: list[Mark], repeat_score: RepeatScore) -> Mark:
+    ranked = sorted(repeats, key=lambda mark: (-mark.credit, SEVERITY[mark.grade]))
+    best = ranked[0]
+    worst = ranked[-1]
+    if repeat_score.draws is None or best.credit == worst.credit:
+        return worst
+    credit = best_of([mark.credit for mark in repeats], repeat_score.draws)
+    if credit == 1:
+        return best
+    return Mark(worst.expected, worst.actual, Grade.PARTIAL, credit, worst.reason)
 
 
-def score(results: list[Result], thresholds: Mapping[str, float], run: Run) -> Report:
-    critical = [Critical(one.id, one.category, why) for one in results for why in one.critical]
-    stages = {name: _stage(name, results, threshold) for name, threshold in thresholds.items()}
-    attempts = [attempt for one in results for attempt in one.attempts]
-    reasons = [f"{len(critical)} critical failure(s)"] if critical else []
-    if all(attempt.error for attempt in attempts):
-        reasons.append("no case ran to its end")
-    reasons += [
-        f"{name} is {stage.passed}/{stage.total}, under its threshold of {stage.threshold * 100:g}%"
-        for name, stage in stages.items()
-        if stage.rate < stage.threshold
+def score(
+    setup: Setup,
+    results: list[Result],
+    run: Run,
+    attempts: Mapping[str, Sequence[Attempt]],
+    other_calls: Mapping[str, list[ModelCall]],
+) -> Report:
+    """`attempts` are all that each variant made, those of unfinished cases included."""
+    variants = {}
+    billed: list[ModelCall] = []
+    reasons: list[str] = []
+    for name, variant in setup.variants.items():
+        own = [result for result in results if result.variant == name]
+        stages = {stage: _stage(stage, own, needed) for stage, needed in setup.thresholds.items()}
+        calls = billed_calls(attempts[name], other_calls[name], variant.model)
+        billed += calls
+        cost = cost_of(attempts[name], calls, setup.prices)
+        variants[name] = VariantScores(
+            stages, cost, variant.model, variant.check, other_calls[name]
+        )
+        if variant.check and not run.stopped:
+            reasons += _shortfalls(name, own, stages)
+    critical = [
+        Critical(result.id, result.category, reason, result.variant)
+        for result in results
+        for reason in result.critical
     ]
-    unstable = [one.id for one in results if one.unstable]
-    cost = _cost(attempts)
-    return Report(critical, not reasons, reasons, stages, unstable, None, cost, run, results)
+    if blocking := sum(variants[failure.variant].checked for failure in critical):
+        reasons.insert(0, f"{blocking} critical failure(s)")
+    if run.stopped:
+        reasons.insert(0, f"{run.not_run} attempt(s) were not made: {run.stopped}")
+    every_attempt = [attempt for own_attempts in attempts.values() for attempt in own_attempts]
+    run.source = _source(every_attempt, other_calls)
+    return Report(
+        critical=critical,
+        passed=not reasons,
+        reasons=reasons,
+        stages=next(scores.stages for scores in variants.values() if scores.checked),
+        unstable=list(dict.fromkeys(result.id for result in results if result.unstable)),
+        comparison=None,
+        cost=variants[""].cost if "" in variants else cost_of(every_attempt, billed, setup.prices),
+        run=run,
+        cases=results,
+        variants=variants,
+        differences=between_variants(results, list(variants), list(setup.thresholds)),
+    )
+
+
+def _shortfalls(variant: str, results: list[Result], stages: dict[str, Stage]) -> Iterator[str]:
+    nothing_ran = all(attempt.error for result in results for attempt in result.attempts)
+    if nothing_ran:
+        yield titled(variant, "no case ran to its end")
+    for name, stage in stages.items():
+        title = titled(variant, name)
+        if not stage.met:
+            reached = f"{round(stage.credit, 2):g}/{stage.total}"
+            yield f"{title} is {reached}, under its threshold of {stage.threshold * 100:g}%"
+        elif stage.errors == stage.total and not nothing_ran:
+            yield f"{title} could score no case"
+
+
+def _source(attempts: list[Attempt], other_calls: Mapping[str, list[ModelCall]]) -> Source:
+    live = {call.live for attempt in attempts for call in attempt.calls}
+    live |= {call.live for calls in other_calls.values() for call in calls}
+    if not live:
+        return Source.UNKNOWN
+    if len(live) > 1:
+        return Source.MIXED
+    return Source.LIVE if True in live else Source.REPLAYED
 
 
 def _stage(name: str, results: list[Result], threshold: float) -> Stage:
-    grades: dict[str, Counter[str]] = defaultdict(Counter)
+    by_category: dict[str, list[Mark]] = defaultdict(list)
     confusion: dict[str, Counter[str]] = defaultdict(Counter)
     for result in results:
         if mark := result.marks.get(name):
-            grades[result.category][mark.grade] += 1
-            confusion[mark.expected][mark.actual] += 1
+            by_category[result.category].append(mark)
+            if mark.expected:
+                confusion[mark.expected][mark.actual] += 1
+    whole = _tally([mark for marks in by_category.values() for mark in marks])
     return Stage(
-        *_tally(sum(grades.values(), Counter())),
-        threshold,
-        {category: Score(*_tally(grades[category])) for category in sorted(grades)},
-        {expected: dict(confusion[expected]) for expected in sorted(confusion)},
+        **{field: getattr(whole, field) for field in Tally.__struct_fields__},
+        threshold=threshold,
+        categories={category: _tally(by_category[category]) for category in sorted(by_category)},
+        confusion={expected: dict(confusion[expected]) for expected in sorted(confusion)},
     )
 
 
-def _tally(
-    grades: Counter[str],
-) -> tuple[int, int, int, int, int, tuple[float, float], tuple[float, float]]:
-    total, exact, acceptable = grades.total(), grades["exact"], grades["acceptable"]
-    intervals = wilson(exact + acceptable, total), wilson(exact, total)
-    return total, exact, acceptable, grades["wrong"], grades["error"], *intervals
-
-
-def _cost(attempts: Sequence[Attempt]) -> Cost:
-    def known_sum(counts: Iterable[int | None]) -> int | None:
-        known = [count for count in counts if count is not None]
-        return sum(known) if known else None
-
-    seconds = sorted(one.seconds for one in attempts)
-    shares = {"median": 0.5, "p95": 0.95, "max": 1}
-    return Cost(
-        len(attempts),
-        sum(one.input_tokens is not None or one.output_tokens is not None for one in attempts),
-        known_sum(one.input_tokens for one in attempts),
-        known_sum(one.output_tokens for one in attempts),
-        {name: seconds[math.ceil(share * len(seconds)) - 1] for name, share in shares.items()},
+def _tally(marks: list[Mark]) -> Tally:
+    grades = Counter(mark.grade for mark in marks)
+    partial_credit = math.fsum(mark.share for mark in marks)
+    credit = grades[Grade.EXACT] + grades[Grade.ACCEPTABLE] + partial_credit
+    return Tally(
+        total=len(marks),
+        exact=grades[Grade.EXACT],
+        acceptable=grades[Grade.ACCEPTABLE],
+        wrong=grades[Grade.WRONG],
+        errors=grades[Grade.ERROR],
+        interval=wilson(credit, len(marks)),
+        exact_interval=wilson(grades[Grade.EXACT], len(marks)),
+        partial=grades[Grade.PARTIAL],
+        partial_credit=partial_credit,
     )
-
-
-def compare(earlier: Report, later: Report) -> Comparison:
-    before = {one.id: one for one in earlier.cases}
-    found = Comparison(f"{earlier.run.name} of {earlier.run.started}", [], [], [], [], [])
-    for now in later.cases:
-        if (then := before.pop(now.id, None)) is None:
-            found.added.append(now.id)
-            continue
-        if bool(then.critical) != bool(now.critical):
-            states = ("critical" if one.critical else "not critical" for one in (then, now))
-            (found.regressed if now.critical else found.fixed).append(Flip(now.id, None, *states))
-        for stage, new in now.marks.items():
-            if (old := then.marks.get(stage, new)) != new:
-                did, does = old.grade in PASSING, new.grade in PASSING
-                kind = found.changed if did == does else found.fixed if does else found.regressed
-                states = (f"{mark.actual} ({mark.grade})" for mark in (old, new))
-                kind.append(Flip(now.id, stage, *states))
-    found.removed = list(before)
-    return found
