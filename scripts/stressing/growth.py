@@ -144,7 +144,7 @@ def _stream(words: int) -> Job:
 def _eval(count: int) -> Job:
     cases = [Case(str(n), f"kind {n % (count // 10)}", n, {"v": n}) for n in range(count)]
     tasks = (lambda one: Outcome({"v": one.input}), lambda one: Outcome({"v": one.input // 2}))
-    return lambda: [evaluate(cases, task, name="both") for task in tasks]
+    return lambda: [evaluate(cases, task, name="both", check=False) for task in tasks]
 
 
 def _read(read: Callable[[str], object], name: str, head: str, form: str, tail: str = ""):

@@ -149,7 +149,7 @@ def _features(glossary: str, feature: str) -> None:
 
 def _cases(ending: str, text: str) -> None:
     for case in load_cases(_saved(f"cases.{ending}", text)):
-        assert case.id and case.expected and Journal.key(case)
+        assert case.id and Journal.key(case)
         msgspec.json.encode([case.id, case.category, label(case.expected)])  # as its report will
 
 

@@ -138,7 +138,7 @@ class Eval(Scenario):
                     wrong = case.id == pathlib.Path("prompt").read_text().split()[0]
                     return Outcome(stages={{"verdict": "no" if wrong else "yes"}})
 
-                evaluate(load_cases("cases.csv"), task, concurrency={self._THREADS}).assert_passed()
+                evaluate(load_cases("cases.csv"), task, concurrency={self._THREADS}, resume=True)
             """,
         )
         self.place.commit()

@@ -43,7 +43,7 @@ expected.verdict = "yes"
 """,
     "a.csv": CSV,
     "saved.CSV": "\ufeffMy cases;;\r\n\r\n ID ;Category;Input.text;EXPECTED.VERDICT;"
-    "acceptable.verdict;\r\n007;negation;a, b; no ;unclear | n/a\r\n;;;\r\nc2;plain;é;yes\r\n",
+    "acceptable.verdict;\r\n007;negation;a, b; no ;unclear | n/a\r\n;;;\r\nc2;plain;é;yes;\r\n",
 }
 
 
@@ -62,7 +62,13 @@ def test_every_format_gives_the_same_cases(name):
     [
         ("a.csv", CSV + "007,x,y,no,", r"a.csv, row 4: duplicate id `007`.*a.csv, row 2"),
         ("a.csv", CSV.replace("yes", ""), r"a.csv, row 3: `c2` is missing .* `verdict`"),
-        ("a.csv", CSV.replace("yes", "-"), r"a.csv, row 3: `c2` has no expected label"),
+        ("a.csv", CSV.replace("yes,", "yes"), r"a.csv, row 3 has 4 of the header's 5 cells"),
+        ("a.tsv", 'id\tinput\na\t"Where\nb\tpay me\nc\t55"\n', "row 2: a quote .* next 2 row"),
+        ("a.csv", 'question,answer\n"Where,a\npay,b\n55",c\n', "row 2: a quote .* next 2 row"),
+        ("a.csv", "text,intent\nhi,greeting\nwhy,question\nbye,end", "no header row"),
+        ("a.csv", "question,prompt\na,b", "`question` and `prompt` could each be the input"),
+        ("a.csv", "question,answer\n,b", "row 2: the case has neither an input nor an id"),
+        ("a.json", '[{"text": "a", "intent": "b"}]', "which of text, intent is the input"),
         ("a.csv", CSV.replace('"', ""), r"row 2 has more cells"),
         ("a.csv", CSV.replace('b"', "b"), r"row 2: .* quotes"),
         ("a.csv", CSV.replace("acceptable", "expected"), r"row 1: the column"),
@@ -70,9 +76,10 @@ def test_every_format_gives_the_same_cases(name):
         ("a.csv", "a,b\n1,2", "no header row"),
         ("a.csv", CSV.splitlines()[0], "No cases"),
         ("a.json", "[]", "No cases"),
-        ("a.json", '[{"id": "a", "category": "x"}]', "a.json, row 1: `a` has no expected"),
-        ("a.json", '[{"id": "a", "expected": {"v": 1}}]', "row 1: .* `category`"),
-        ("a.json", '{"id": "a", "category": "x", "expected": "y"}', "must name its stages"),
+        ("a.json", '[{"id": "a", "category": [1]}]', "row 1: .* `category`"),
+        ("a.json", '{"id": "a", "critical": "y"}', "must name its stages"),
+        ("a.json", '{"id": "a", "expected": {"v": "No"}, "critical": {"v": "no."}}', "both"),
+        ("a.xlsx", "not a zip", "cannot be read as an .xlsx"),
         ("a.json", '{"id": "a", "id": "b"}', "`id` appears twice"),
         ("a.json", "[" * 100_000, "limit of 100 levels"),
         ("a.jsonl", FILES["a.jsonl"] + "\n{oops", "a.jsonl, row 4"),

@@ -13,7 +13,7 @@ FILES = {
             return Outcome({"size": app.size(**case.input) if case.id == "short" else "3"})
 
         def test_eval():
-            evaluate(load_cases("cases.csv"), task).assert_passed()
+            evaluate(load_cases("cases.csv"), task, resume=True)
     """,
 }
 
@@ -26,6 +26,8 @@ def gate(project, changes):
 def test_only_a_change_to_its_inputs_runs_an_eval(project):
     assert gate(project.write(FILES).commit(), {}) == (1, 0)
     assert gate(project, {"README.md": "new"}) == (0, 0)
+    assert gate(project, {"evals/baselines/eval-eval.json": "damaged"}) == (1, 1)
+    (project.root / "evals/baselines/eval-eval.json").unlink()
     assert gate(project, {"cases.csv": FILES["cases.csv"].replace("a,1", "a,2")}) == (1, 1)
 
 

@@ -59,7 +59,7 @@ def test_a_case_that_hangs_counts_against_the_score():
             return YES
 
     for task in (stubborn, lambda case: release.wait() and YES, lambda case: stubborn(case)):
-        report = evaluate(CASES[:2], task, timeout=0.01)
+        report = evaluate(CASES[:2], task, timeout=0.01, check=False)
         assert report.stages["verdict"].confusion == {"yes": {"(timed out)": 2}}
     release.set()
     evaluate(CASES, lambda case: YES, timeout=60).assert_passed()
@@ -77,7 +77,7 @@ def test_an_async_task_can_stay_on_the_callers_loop():
 
         with pytest.raises(BadInput, match="evaluate_async"):
             evaluate(CASES, task)
-        return await evaluate_async(CASES, task, concurrency=3)
+        return await evaluate_async(CASES, task, concurrency=3, check=False)
 
     stage = asyncio.run(main()).stages["verdict"]
     assert (stage.exact, stage.errors) == (11, 1)
@@ -107,38 +107,80 @@ def test_an_interrupted_run_resumes_without_paying_twice(kind):
     task = payer.later if kind == "async" else payer.sync
     with ThreadPoolExecutor(2) as pool:
         options = {"executor": pool} if kind == "executor" else {}
-        options["concurrency"] = 1 if kind == "inline" else 3
+        options |= {"concurrency": 1 if kind == "inline" else 3, "resume": True, "check": False}
         with pytest.raises(KeyboardInterrupt):
             evaluate(CASES, task, **options)
         report = evaluate(CASES, task, **options)
         assert sorted(payer.paid) == list(range(12))
         assert report.run.resumed >= 3
-        assert [one.case for one in report.critical] == ["c0"]
+        assert [failure.case for failure in report.critical] == ["c0"]
         assert evaluate(CASES, task, **options).run.resumed == 0  # a finished run is not a cache
 
 
-@pytest.mark.parametrize("change", ["code", "prompt", "data", "model", "mode", "case", "refused"])
-def test_answers_are_not_kept_across_a_change(change, monkeypatch):
-    payer, dataset, options = Payer(), CASES, {}
-    with pytest.raises(KeyboardInterrupt):
+def interrupt(payer):
+    with pytest.raises(KeyboardInterrupt, match="--eval-resume"):
         evaluate(CASES, payer.sync)
-    if name := {"code": "app.py", "prompt": "prompt.txt", "data": "shots.json"}.get(change):
-        Path(name).write_text("new")
+
+
+def test_answers_are_kept_only_on_request_and_only_from_the_last_run():
+    payer = Payer()
+    interrupt(payer)
+    assert evaluate(CASES, payer.sync, check=False).run.resumed == 0
+    interrupt(payer := Payer())
+    payer.armed = True
+    with pytest.raises(KeyboardInterrupt):  # a new run, stopped before it has any answer
+        evaluate(CASES[5:], payer.sync)
+    assert evaluate(CASES, payer.sync, resume=True, check=False).run.resumed == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ("app.py", "files"),
+        ("prompt.txt", "files"),
+        (".env", "files"),
+        ("variable", "environment"),
+        ("model", "options"),
+        ("mode", "options"),
+        ("case", None),
+    ],
+)
+def test_answers_are_not_kept_across_a_change(change, named, monkeypatch):
+    payer = Payer()
+    interrupt(payer)
+    dataset = CASES
+    options = {"resume": True, "check": False}
+    if change == "variable":
+        monkeypatch.setenv("DESK_PROMPT", "new")
+    elif change == "model":
+        options["model"] = "other"
     elif change == "mode":
         monkeypatch.setattr(sys, "argv", ["pytest", "--model-mode", "live"])
     elif change == "case":
-        dataset = [Case(one.id, "plain", one.input + 100, one.expected) for one in CASES]
+        dataset = [Case(case.id, "plain", case.input + 100, case.expected) for case in CASES]
     else:
-        options = {"model": "other"} if change == "model" else {"resume": False}
-    assert evaluate(dataset, payer.sync, **options).run.resumed == 0
+        Path(change).write_text("new")
+    report = evaluate(dataset, payer.sync, **options)
+    assert report.run.resumed == 0
+    assert named is None or f"started afresh, since its {named} changed" in str(report)
+
+
+def test_a_change_to_a_file_that_git_ignores_is_seen(project, monkeypatch):
+    project.write({".gitignore": ".env\n*.log", ".env": "MODEL=good"}).commit()
+    monkeypatch.chdir(project.root)
+    for name, kept in (("run.log", 5), (".env", 0)):
+        interrupt(payer := Payer())
+        project.write({name: "MODEL=bad"})
+        report = evaluate(CASES, payer.sync, resume=True, check=False)
+        assert (report.run.resumed, report.run.dirty) == (kept, False)
 
 
 def test_a_recording_run_asks_every_case_again(monkeypatch):
     monkeypatch.setattr(sys, "argv", ["pytest", "--model-mode=record"])
     payer = Payer()
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt, match="cannot be resumed"):
         evaluate(CASES, payer.sync)
-    assert evaluate(CASES, payer.sync).run.resumed == 0
+    assert evaluate(CASES, payer.sync, resume=True, check=False).run.resumed == 0
 
 
 def test_a_killed_process_resumes(project):
@@ -151,7 +193,7 @@ def test_a_killed_process_resumes(project):
             with open("calls.log", "a") as log:
                 print(case.input, file=log)
             return Outcome({"v": 1})
-        evaluate([Case(str(n), "x", n, {"v": 1}) for n in range(6)], task).assert_passed()
+        evaluate([Case(str(n), "x", n, {"v": 1}) for n in range(6)], task, resume=True)
         """
     project.write({"run.py": script}).commit()
     assert project.run(sys.executable, "run.py", 4).returncode == -signal.SIGKILL
@@ -184,7 +226,7 @@ def test_a_dask_cluster_runs_the_cases():
 
     options = {"n_workers": 1, "threads_per_worker": 2, "dashboard_address": None}
     with Client(host="127.0.0.1", **options) as client:
-        report = evaluate(CASES, task, executor=client.get_executor(), repeats=2)
+        report = evaluate(CASES, task, executor=client.get_executor(), repeats=2, check=False)
     stage = report.stages["verdict"]
     assert (stage.exact, stage.errors) == (11, 1)
     assert int(report.cases[1].attempts[0].output) != os.getpid()
@@ -193,4 +235,5 @@ def test_a_dask_cluster_runs_the_cases():
 def test_a_broken_executor_counts_against_the_score():
     with ThreadPoolExecutor() as pool:
         pass
-    assert evaluate(CASES, lambda case: YES, executor=pool).stages["verdict"].errors == 12
+    report = evaluate(CASES, lambda case: YES, executor=pool, check=False)
+    assert report.stages["verdict"].errors == 12

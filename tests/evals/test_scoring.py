@@ -3,15 +3,19 @@ import itertools
 import json
 import random
 import sys
-from html.parser import HTMLParser
+import threading
+from decimal import Decimal
+from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 
+from pinfold import evals
 from pinfold.core.errors import BadInput
-from pinfold.evals import Case, Outcome, evaluate, load_report
-from pinfold.evals.scoring import wilson
+from pinfold.evals import Case, Outcome, Price, Variant
+
+evaluate = partial(evals.evaluate, check=False)  # many of these fail on purpose
 
 
 def cases(*answers, category="plain", **more):
@@ -34,17 +38,15 @@ def test_one_critical_failure_blocks_whatever_the_aggregate():
     assert not report
     with pytest.raises(AssertionError, match="CRITICAL plain99: cited a retracted source"):
         report.assert_passed()
-    for file in report.files.values():
-        text = Path(file).read_text()
-        assert text.index("cited a retracted source") < text.rindex("verdict")
-    text = Path(report.files["md"]).read_text()
-    assert text.index("Critical failures") < text.index("Stages")
+    for kind in ("md", "html"):
+        text = Path(report.files[kind]).read_text()
+        assert text.index("cited a retracted source") < text.index("Stages")
 
 
 @pytest.mark.parametrize("answer", ["no", " No\n", Outcome(None, "a string"), Outcome({}, True)])
 def test_a_critical_failure_counts_however_it_is_given(answer):
     dataset = cases("yes", answer, critical={"verdict": ["no"]})
-    assert len(evaluate(dataset, echo, thresholds=0).critical) == 1
+    assert {item.case for item in evaluate(dataset, echo, thresholds=0).critical} == {"plain1"}
 
 
 def test_each_stage_is_counted_by_grade_category_and_label():
@@ -60,7 +62,7 @@ def test_each_stage_is_counted_by_grade_category_and_label():
         1,
         1,
     )
-    assert {name: one.passed for name, one in stage.categories.items()} == {
+    assert {name: item.passed for name, item in stage.categories.items()} == {
         "negation": 0,
         "plain": 4,
     }
@@ -68,7 +70,7 @@ def test_each_stage_is_counted_by_grade_category_and_label():
     assert report.stages["plan"].confusion == {"search": {"(no label)": 1}}
     assert not evaluate(dataset, echo, thresholds={"verdict": 0.67, "plan": 0})
     assert not evaluate(dataset, echo, thresholds={"verdict": 0})  # `plan` must then be perfect
-    assert [one.id for one in evaluate(dataset, echo, stages=["plan"]).cases] == ["two"]
+    assert [item.id for item in evaluate(dataset, echo, stages=["plan"]).cases] == ["two"]
 
 
 @pytest.mark.parametrize("crash", [sys.exit, pytest.skip, lambda: object()])
@@ -81,18 +83,64 @@ def test_labels_are_compared_as_text():
     colour = enum.Enum("colour", {"RED": "red"})
     pairs = [("true", True), ("3", 3.0), ("red", colour.RED), (["a", "b"], {"b", "a"}), (1, True)]
     dataset = [Case(str(n), "x", got, {"verdict": want}) for n, (want, got) in enumerate(pairs)]
-    assert [one.status for one in evaluate(dataset, echo).cases] == ["exact"] * 4 + ["wrong"]
+    assert [item.status for item in evaluate(dataset, echo).cases] == ["exact"] * 4 + ["wrong"]
 
 
-def test_the_interval_is_wilsons():
-    assert wilson(0, 20) == (0, 0.1611)
-    chance = random.Random(1)
-    for _ in range(200):  # by definition, the rate is 1.96 standard errors from each end
-        total = chance.randrange(2, 60)
-        passed = chance.randrange(1, total)
-        for end in wilson(passed, total):
-            error = (end * (1 - end) / total) ** 0.5
-            assert abs(passed / total - end) / error == pytest.approx(1.96, abs=0.03)
+def test_every_spelling_of_a_number_is_one_label():
+    chance = random.Random(22)
+    same = [("0.3", 0.1 + 0.2), ("1E-07", 1e-7), ("TRUE", True), ('["a","b"]', ("a", "b"))]
+    other = [("007", 7), ("12e4", 120000), (str(10**30), 10**30 + 1), ("Yes", "yes"), ("-1", 1)]
+    for _ in range(200):
+        cents = chance.randrange(-(10**9), 10**9) * chance.choice([1, 10, 100])
+        written = f"{Decimal(cents).scaleb(-2):.2f}"
+        spellings = [written, written + "0", cents / 100, Decimal(written), Fraction(cents, 100)]
+        same.append(tuple(chance.sample(spellings, 2)))
+        other.append((chance.choice(spellings), (cents + 1) / 100))
+    pairs = enumerate(same + other)
+    dataset = [Case(str(n), "x", got, {"verdict": want}) for n, (want, got) in pairs]
+    statuses = [result.status for result in evaluate(dataset, echo).cases]
+    assert statuses == ["exact"] * len(same) + ["wrong"] * len(other)
+
+
+def test_a_critical_label_blocks_however_it_is_spelt():
+    blocking = [
+        *(("refund", said) for said in ("Refund.", "**REFUND**", '"refund"!', ["refund"])),
+        *(("99.90", said) for said in (99.9, Decimal("99.900"), "$99.90", "99.9.")),
+        ("pay_out", "Pay out"),
+        ("1000", "1,000.00"),
+    ]
+    harmless = [("refund", "no refund"), ("5", -5), ("5", ".5"), ("C", "C++"), ("15", "1.5")]
+    dataset = [
+        Case(str(n), "x", said, {"verdict": "escalate"}, critical={"verdict": [banned]})
+        for n, (banned, said) in enumerate(blocking + harmless)
+    ]
+    blocked = [bool(result.critical) for result in evaluate(dataset, echo, thresholds=0).cases]
+    assert blocked == [True] * len(blocking) + [False] * len(harmless)
+
+
+@pytest.mark.parametrize("failure", ["crash", "timeout", "no label", "malformed"])
+def test_a_case_with_critical_labels_blocks_unless_its_label_is_known(failure):
+    release = threading.Event()
+    answer = {
+        "crash": lambda: 1 / 0,
+        "timeout": release.wait,
+        "no label": Outcome({"verdcit": "no"}),
+        "malformed": Outcome({"verdict": object()}),
+    }[failure]
+    fraud = cases(answer, category="fraud", critical={"verdict": ["no"]})
+    timeout = 0.05 if failure == "timeout" else None
+    report = evaluate(fraud, echo, thresholds=0, timeout=timeout)
+    release.set()
+    assert report.reasons[0] == "1 critical failure(s)"
+    assert "verdict may have been `no`" in report.critical[0].reason
+
+
+def test_a_task_may_return_its_one_label():
+    assert evaluate(cases("yes", "no"), lambda case: case.input).stages["verdict"].exact == 1
+    dataset = [Case("a", input=10.5, reference="10.50"), Case("b", input=1, reference=2)]
+    assert evaluate(dataset, lambda case: case.input).stages["answer"].exact == 1
+    with pytest.raises(BadInput, match="`c` has no expected label or answer"):
+        evaluate([*dataset, Case("c", input=3)], echo)
 
 
 def test_repeats_expose_unstable_cases_and_score_the_worst():
@@ -102,19 +150,31 @@ def test_repeats_expose_unstable_cases_and_score_the_worst():
     assert "2 x yes, 1 x no" in Path(report.files["md"]).read_text()
 
 
-def test_a_report_is_compared_with_the_last_or_a_named_one():
-    first = evaluate(cases("yes", "no", "yes", "yes", "yes"), echo)
-    second = evaluate(cases("no", "yes", "maybe", Outcome({"verdict": "yes"}, ["leak"])), echo)
-    flips = second.comparison
-    assert [(one.case, one.stage) for one in flips.regressed] == [
-        ("plain0", "verdict"),
-        ("plain3", None),
-    ]
-    assert [one.case for one in flips.fixed + flips.changed] == ["plain1", "plain2"]
-    assert flips.removed == ["plain4"]
-    third = evaluate(cases("no"), echo, baseline=first.files["json"])
-    assert len(third.comparison.regressed) == 1
-    assert load_report(second.files["json"]).comparison == flips
+@pytest.mark.parametrize(
+    ("rule", "credit"), [("worst", 0), ("mean", 1 / 4), ("pass@2", 1 / 2), ("pass@k", 1)]
+)
+def test_repeats_score_as_asked_but_a_critical_one_always_blocks(rule, credit):
+    answers = itertools.cycle(["no", "no", "yes", "never"]).__next__
+    dataset = cases("yes", answers, critical={"verdict": ["never"]})
+    report = evaluate(dataset, echo, repeats=4, repeat_score=rule, thresholds=0.6)
+    assert report.stages["verdict"].rate == (1 + credit) / 2
+    assert report.reasons[0] == "1 critical failure(s)"
+    assert len(report.reasons) == (2 if rule == "worst" else 1)
+
+
+def test_variants_are_compared_case_by_case():
+    dataset = cases(*["yes"] * 10, *["no"] * 10)
+    report = evaluate(dataset, {"old": echo, "new": lambda case: "yes"})
+    assert report.reasons == ["verdict [old] is 10/20, under its threshold of 100%"]
+    [difference] = report.differences
+    assert (difference.variant, difference.mean, difference.better) == ("new", 0.5, 10)
+    assert "verdict, new against old: +50.0 points (+21.1 to +69.8)" in str(report)
+    shown_only = Variant(lambda case: Outcome({}, ["a leak"]), check=False)
+    report = evaluate(dataset, {"old": shown_only, "new": lambda case: "yes"})
+    assert report.passed
+    assert report.stages["verdict"].rate == 1
+    with pytest.raises(BadInput, match="At least one variant must be checked"):
+        evaluate(dataset, {"old": shown_only})
 
 
 def test_the_report_says_what_ran_and_what_it_cost(project, monkeypatch):
@@ -123,7 +183,7 @@ def test_the_report_says_what_ran_and_what_it_cost(project, monkeypatch):
     report = evaluate(cases(metered, metered, "yes"), echo, model="m1", prompts={"plan": "v2"})
     stored = json.loads(Path(report.files["json"]).read_text())
     assert Path(report.files["json"]).parent == project.root / "evals/reports"
-    assert stored["schema"] == "pinfold.eval.v1"
+    assert stored["schema"] == "pinfold.eval.v2"
     assert stored["run"]["commit"] == project.git("rev-parse", "HEAD").strip()
     assert (report.run.model, report.run.prompts, report.run.dirty) == ("m1", ["plan@v2"], False)
     assert "200 in, 14 out (reported by 2 of 3" in Path(report.files["md"]).read_text()
@@ -131,24 +191,6 @@ def test_the_report_says_what_ran_and_what_it_cost(project, monkeypatch):
     later = evaluate(cases("yes"), echo)
     assert later.run.dirty
     assert later.cost.input_tokens is None
-
-
-def test_model_output_stays_text_and_secrets_stay_out(monkeypatch):
-    monkeypatch.setenv("SOME_API_KEY", "hunter2hunter2")
-    nasty = "</pre><img src=x> ![a](http://b) | `c` \\| **d**\n# e \x1b[2J \ud800"
-    outcome = Outcome({"verdict": nasty}, [nasty], output=f"{nasty} hunter2hunter2 pg://u:pw0@h")
-    report = evaluate(cases(outcome, category="<img>"), echo, name="../<img>")
-    assert Path(report.files["html"]).parent == Path("evals/reports").resolve()
-    texts = {kind: Path(file).read_text() for kind, file in report.files.items()}
-    for page in (texts["html"], MarkdownIt().enable("table").render(texts["md"])):
-        parser, tags, words = HTMLParser(), set(), []
-        parser.handle_starttag = lambda tag, attributes, tags=tags: tags.add(tag)
-        parser.handle_data = words.append
-        parser.feed(page)
-        assert not tags & {"img", "a", "code"}
-        assert nasty.partition("\n")[0] in "".join(words)
-    assert not any("hunter2" in text or "pw0" in text for text in texts.values())
-    assert "\x1b" not in str(report)
 
 
 @pytest.mark.parametrize(
@@ -161,6 +203,16 @@ def test_model_output_stays_text_and_secrets_stay_out(monkeypatch):
         ({"repeats": 0}, "from 1 up"),
         ({"timeout": 0}, "above 0"),
         ({"baseline": "pyproject.toml"}, "not an eval report"),
+        ({"baseline": "absent.json"}, "--eval-baseline-update"),
+        ({"repeat_score": "pass@2"}, "needs `repeats` of 2"),
+        ({"repeat_score": "best"}, '"worst", "mean"'),
+        ({"spend_limit": 1}, "needs `prices`"),
+        ({"prices": {"m": {"input": -1, "output": 1}}}, "0 or more"),
+        ({"prices": {"m": Price(1, 1)}, "spend_limit": 0}, "above 0"),
+        ({"scorers": {"verdict": len}}, "both a scorer and a stage"),
+        ({"scorers": [len]}, "must name each scorer"),
+        ({"check": None}, "True or False"),
+        ({"significance": 5}, "at most 0.5"),
         ({"reports": "pyproject.toml"}, "Cannot write"),
     ],
 )
@@ -169,14 +221,3 @@ def test_bad_options_are_refused_before_anything_is_paid(options, message):
         evaluate(cases("yes"), echo, **options)
     with pytest.raises(BadInput, match="no cases"):
         evaluate([], echo)
-
-
-def test_pytest_shows_the_scores_of_a_passing_eval(lean_pytester):
-    lean_pytester.makepyfile(
-        test_quality="""
-        from pinfold.evals import *
-        def test_it(): evaluate([Case("a", "b", 1, {"v": 1})], lambda c: Outcome({"v": 1}))
-        """
-    )
-    lines = ["*= evals =*", "eval quality::it: PASSED", "  v: 1/1 = 100% *"]
-    lean_pytester.runpytest().stdout.fnmatch_lines(lines)

@@ -146,6 +146,7 @@ def _deserves_another_try(case: Case, attempt: Attempt) -> bool:
     """After an interruption, a crash does, since the interruption may have caused it."""
     if not (attempt.error or _scorer_failed(attempt)):
         return False
-    # But not if the task got as far as doing something critical.
-    answered = bool(attempt.stages) or not case.critical
-    return not (attempt.critical and answered)
+    # But not if it got as far as doing something critical. With no labels, each critical stage
+    # is one failure that only says so, and any further failure is the task's own.
+    for_want_of_labels = 0 if attempt.stages else sum(map(bool, case.critical.values()))
+    return len(attempt.critical) <= for_want_of_labels

@@ -11,7 +11,7 @@ from pinfold.core.errors import Invalid, Misuse
 from pinfold.evals.calling import is_async, then
 from pinfold.evals.cases import Case
 from pinfold.evals.scorers import Score
-from pinfold.evals.texts import as_text
+from pinfold.evals.texts import as_json
 
 # Users' cassettes hold this text, so a change to it makes them all record again.
 _PROMPT = """\
@@ -62,9 +62,13 @@ class Judge:
 
     def prompt(self, case: Case, output: Any) -> str:
         material = {"input": case.input, "reference_answer": case.reference, "output": output}
-        texts = {name: as_text(value) for name, value in material.items() if value is not None}
-        # As JSON strings, so that no output can close its own quotation and go on as the prompt.
-        quoted = json.dumps(texts, ensure_ascii=False, indent=1)
+        # As JSON, so that no output can close its own quotation and go on as the prompt.
+        lines = [
+            f' "{name}": {as_json(value) or json.dumps(str(value), ensure_ascii=False)}'
+            for name, value in material.items()
+            if value is not None
+        ]
+        quoted = "{\n" + ",\n".join(lines) + "\n}"
         return _PROMPT.format(rubric=self.rubric.strip(), material=quoted)
 
 

@@ -14,12 +14,17 @@ def as_text(value: object) -> str:
     """Text as it is, data as JSON, and anything else as it prints."""
     if isinstance(value, str):
         return value
+    return as_json(value) or str(value)
+
+
+def as_json(value: object) -> str | None:
+    """None unless the value is a collection or a record that JSON can hold."""
     if isinstance(value, dict | list | tuple) or _as_data(value) is not None:
         try:
             return json.dumps(value, ensure_ascii=False, default=_json_default)
         except (TypeError, ValueError, RecursionError):
             pass  # keys that JSON cannot hold, or a cycle
-    return str(value)
+    return None
 
 
 def _as_data(value: object) -> object:
