@@ -1,6 +1,7 @@
 """An eval under the gate depends on its cases and its task, not on its reports or on git."""
 
 FILES = {
+    "pytest.ini": "[pytest]",
     "cases.csv": "id,category,input.text,expected.size\nshort,x,a,1\nlong,x,abc,3\n",
     "app.py": "def size(text):\n    return str(len(text))\n",
     "test_eval.py": """

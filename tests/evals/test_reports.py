@@ -1,9 +1,11 @@
 import html
+import io
 import json
 import os
 import re
 import shutil
 import subprocess
+from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from html.parser import HTMLParser
 from pathlib import Path
@@ -56,6 +58,14 @@ def test_text_stays_text_and_secrets_stay_out_of_every_file(monkeypatch):
     for text in (*texts.values(), Path("baseline.json").read_text(), str(report)):
         assert not re.search("hunter2|pw0", text)
     assert "\x1b" not in str(report)
+
+
+def test_the_summary_can_be_printed_in_any_encoding(monkeypatch):
+    monkeypatch.delattr("pinfold.evals.evaluation.print")
+    with redirect_stdout(io.TextIOWrapper(io.BytesIO(), "ascii")) as console:
+        evaluate([Case("a", input="caf\xe9", reference="yes")], lambda case: "no", check=False)
+    console.seek(0)
+    assert r"a (caf\xe9): answer is no" in console.read()
 
 
 def test_the_trend_has_a_point_for_each_complete_report_of_any_format():

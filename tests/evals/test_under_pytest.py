@@ -39,6 +39,7 @@ def test_never_asserted(): run(1)
 def test_only_looked_at(): assert not run(1).passed
 def test_in_a_fixture(report): pass
 def test_then_skipped(): run(1); pytest.skip()
+def test_then_raised_a_skip(): run(1); raise unittest.SkipTest
 def test_in_a_thread():
     thread = threading.Thread(target=run, args=[1]); thread.start(); thread.join()
 class Old(unittest.TestCase):
@@ -54,8 +55,8 @@ def test_expected():
     result = lean_pytester.runpytest()
     red = [report.nodeid.rpartition("::test_")[2] for report in result.reprec.getfailures()]
     assert sorted(red) == [
-        *("in_a_fixture", "in_a_thread", "never_asserted", "only_looked_at", "then_skipped"),
-        *("unittest", "unittest_skipped"),
+        *("in_a_fixture", "in_a_thread", "never_asserted", "only_looked_at", "then_raised_a_skip"),
+        *("then_skipped", "unittest", "unittest_skipped"),
     ]
     lines = ["*passes check=False.", "*= evals =*", "eval quality::it: PASSED", "  answer: 20/20*"]
     result.stdout.fnmatch_lines(lines)

@@ -43,12 +43,15 @@ def test_the_changes_in_the_readme_go_red(example):
     edit(example, "features/review.feature", "Given the source", "Given the paper")
     edit(example, "src/evidence/gates.py", '"span": span_matches(claim, source),', "")
     edit(example, "cassettes/verify@v1/case-02.yaml", "refuted", "supported")
+    [judged] = example.root.glob("cassettes/judge@v1/*two_prompts*")
+    edit(example, judged, '"pass"}', '"fail"}')
     code, output = run(example, "glossary")
     assert code == 1
     assert "features/review.feature:4: refused-synonym: `paper`" in output
-    output = example.pytest("-k", "span or pipeline", "tests/faults", "evals").stdout
+    output = example.pytest("-k", "span or pipeline or two_prompts", "tests/faults", "evals").stdout
     assert "Fault `broken span`: missed, got through" in output
     assert "eval pipeline: FAILED: 1 critical failure(s)\n" in output
+    assert "right [explain@v2] regressed from its baseline: 6 case(s) worse" in output
 
 
 def test_a_mutant_survives_without_its_property(example):

@@ -5,6 +5,7 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from contextvars import copy_context
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -78,9 +79,9 @@ async def call_async(function: Callable[[], Any], timeout: float | None, blocks:
     import asyncio
 
     began = time.perf_counter()
-    limit = asyncio.timeout(timeout)
+    limit = asyncio.timeout(timeout) if timeout else None
     try:
-        async with limit:
+        async with limit or nullcontext():
             value = await asyncio.wrap_future(_start_thread(function)) if blocks else function()
             if inspect.isawaitable(value):
                 value = await value
@@ -92,7 +93,7 @@ async def call_async(function: Callable[[], Any], timeout: float | None, blocks:
         if worker and worker.cancelling():
             raise
         called = crashed(error, began)
-    if timeout and limit.expired():
+    if timeout and limit and limit.expired():
         called.seconds = max(called.seconds, timeout)
     return _check_time(called, timeout)
 

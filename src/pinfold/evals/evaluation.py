@@ -155,7 +155,7 @@ class Evaluation:
             self._write(report)
             if not report.run.stopped:
                 self._journal.discard()
-        print(f"\n{report}")
+        _show(report)
         if not report.passed and self._options.get("check", True):
             self._fail_the_test(report)
         return report
@@ -210,6 +210,12 @@ class Evaluation:
             session.failed.append(report)  # the plugin fails the test as it ends
         elif session or (self._test and "_pytest.runner" in sys.modules):
             report.assert_passed()  # outside any test, or with the plugin switched off
+
+
+def _show(report: Report) -> None:
+    """The summary quotes the cases, which a console or a pipe may have no way to encode."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(f"\n{report}".encode(encoding, errors="backslashreplace").decode(encoding))
 
 
 def _scripted_models(options: Options) -> list[ScriptedModel]:

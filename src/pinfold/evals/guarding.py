@@ -30,7 +30,7 @@ class BaselineGuard:
             return
         if not isinstance(source, Report):
             source = Path(source).absolute()
-            if _is_absent(source):
+            if not source.exists():
                 self._absent = source
             # A whole report that serves as a baseline is never written over.
             if session and session.update_baselines and not _is_a_report(source):
@@ -65,17 +65,6 @@ def _default_path(name: str, session: eval_session.EvalSession | None) -> Path:
     if len(stem) == SLUG_LIMIT:  # long names may differ only in what was cut
         stem += f"-{zlib.crc32(name.encode()):08x}"
     return Path(session.root if session else "", FOLDER, f"{stem}.json")
-
-
-def _is_absent(path: Path) -> bool:
-    """By opening it: the gate then runs the eval again once the file appears."""
-    try:
-        path.open("rb").close()
-    except FileNotFoundError:
-        return True
-    except OSError:
-        pass  # reading it will say what is wrong
-    return False
 
 
 def _is_a_report(path: Path) -> bool:

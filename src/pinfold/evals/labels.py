@@ -26,9 +26,11 @@ _FLOAT_DIGITS = 15  # past these, a float holds only the error of its arithmetic
 
 def label(value: object) -> str:
     """A string, trimmed, an enum as its value, and anything else as JSON: `true`, `3`, `["a"]`."""
+    if type(value) is str and value.isascii():  # the usual case, and the quick one
+        return value.strip()
     if isinstance(value, Decimal):
-        return str(value) if "E" not in str(value) else format(value, "f")
-    plain = value if type(value) is str else _plain(value)
+        return format(value, "f")  # every digit, which a float would round
+    plain = _plain(value)
     if isinstance(plain, str):
         return unicodedata.normalize("NFC", str(plain).strip())
     return json.dumps(plain, sort_keys=True, ensure_ascii=False)

@@ -1,6 +1,7 @@
 """Make any value into text that a report can hold: without secrets, and of a bounded size."""
 
 import dataclasses
+import enum
 import json
 from functools import lru_cache
 
@@ -12,18 +13,20 @@ TEXT_LIMIT = 20_000
 
 def as_text(value: object) -> str:
     """Text as it is, data as JSON, and anything else as it prints."""
-    if isinstance(value, str):
-        return value
+    if type(value) in (str, int, float):
+        return str(value)
+    if isinstance(value, enum.Enum):
+        return as_text(value.value)
     return as_json(value) or str(value)
 
 
 def as_json(value: object) -> str | None:
     """None unless the value is a collection or a record that JSON can hold."""
-    if isinstance(value, dict | list | tuple) or _as_data(value) is not None:
-        try:
+    try:
+        if isinstance(value, dict | list | tuple) or _as_data(value) is not None:
             return json.dumps(value, ensure_ascii=False, default=_json_default)
-        except (TypeError, ValueError, RecursionError):
-            pass  # keys that JSON cannot hold, or a cycle
+    except (TypeError, ValueError, RecursionError):
+        pass  # keys or fields that JSON cannot hold, or a cycle
     return None
 
 

@@ -15,11 +15,11 @@ from pinfold.evals.tables import HEADER_SEARCH, Header, Rows, find_header, no_he
 def read_workbook(path: Path, columns: Columns, *, limit: int) -> Rows:
     values = _open(path, limit, computed=True)
     name = _choose_sheet(values, path, columns.sheet)
-    formulas = _open(path, limit, computed=False)
+    formulas = _open(path, limit, computed=False)[name]
     file = f"{path}, sheet {name}"
     table = [
-        [_text(value, formula, file) for value, formula in zip(*rows, strict=True)]
-        for rows in zip(values[name].iter_rows(), formulas[name].iter_rows(), strict=True)
+        [_text(cell, formulas.cell(cell.row, cell.column), file) for cell in row]
+        for row in values[name].iter_rows()
     ]
     start = find_header(table[:HEADER_SEARCH], columns)
     if start is None:

@@ -39,14 +39,13 @@ def pytest_configure(config: pytest.Config) -> None:
     config.add_cleanup(partial(sessions.remove, session))
 
 
-@pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_setup(item: pytest.Item) -> Generator[None]:
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
     session = item.config.stash[_SESSION]
     if session.environment is None:
         with bookkeeping():
             session.environment = dict(os.environ)
     session.find_models = partial(_scripted_models, item)
-    return (yield)
 
 
 def _scripted_models(item: pytest.Item) -> list[Any]:
@@ -58,10 +57,11 @@ def _scripted_models(item: pytest.Item) -> list[Any]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
     session = item.config.stash[_SESSION]
     try:
         yield
-    except (Exception, pytest.fail.Exception):
+    except (AssertionError, pytest.fail.Exception):
         session.failed.clear()  # the test is red already, and its output has the scores
         raise
     # unittest keeps a test's skip to itself until later, when it would hide this failure.
@@ -71,6 +71,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None]:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_teardown(item: pytest.Item) -> Generator[None]:
+    __tracebackhide__ = True
     session = item.config.stash[_SESSION]
     try:
         return (yield)
