@@ -29,7 +29,9 @@ class Plan:
     def attempt(self, case: Case) -> Attempt:
         called = call(partial(self.task, case), self.timeout)
         attempt, output = self.read(case, called)
-        for name, scorer in self._due(attempt):
+        if attempt.error:
+            return attempt
+        for name, scorer in self.scorers.items():
             scored = call(partial(scorer, case, output), self.timeout)
             attempt.marks[name] = _scorers_mark(scored)
         return attempt
@@ -37,15 +39,13 @@ class Plan:
     async def attempt_async(self, case: Case) -> Attempt:
         called = await call_async(partial(self.task, case), self.timeout, self.task_blocks)
         attempt, output = self.read(case, called)
-        for name, scorer in self._due(attempt):
+        if attempt.error:
+            return attempt
+        for name, scorer in self.scorers.items():
             blocks = not (isinstance(scorer, Check) or is_async(scorer))
             scored = await call_async(partial(scorer, case, output), self.timeout, blocks)
             attempt.marks[name] = _scorers_mark(scored)
         return attempt
-
-    def _due(self, attempt: Attempt) -> Iterator[tuple[str, Scorer]]:
-        if not attempt.error:
-            yield from self.scorers.items()
 
     def read(self, case: Case, called: Called) -> tuple[Attempt, Any]:
         """The attempt, with its labels marked, and the output for the scorers."""

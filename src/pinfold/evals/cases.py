@@ -65,7 +65,8 @@ def check_cases(cases: Iterable[Case]) -> None:
             problems.append(f"{place}: duplicate id `{case.id}`, first used in {places[case.id]}.")
         places.setdefault(case.id, place)
         try:
-            problems += [f"{place}: `{case.id}` {problem}." for problem in _problems(case)]
+            for problem in _problems(case):
+                problems.append(f"{place}: `{case.id}` {problem}.")
         except (TypeError, ValueError, RecursionError) as error:
             problems.append(f"{place}: {error}")
     if problems:
@@ -76,7 +77,7 @@ def _problems(case: Case) -> Iterator[str]:
     if not (isinstance(case.id, str) and isinstance(case.category, str)):
         yield "needs text as its id and its category"
     f"{case.id}{case.category}".encode()  # half a surrogate pair would fail only in the report
-    if not isinstance(case.expected, Mapping):
+    if not isinstance(case.expected, (dict, Mapping)):
         yield "must name the stages in `expected`. Give a lone answer as `reference`"
         return
     for stage, value in case.expected.items():
@@ -84,6 +85,11 @@ def _problems(case: Case) -> Iterator[str]:
             yield f"has the stage {stage!r}, which is not a name"
         elif value is None or not label(value).encode():
             yield f"is missing its expected label for `{stage}`"
+    if case.acceptable or case.critical:
+        yield from _problems_of_other_labels(case)
+
+
+def _problems_of_other_labels(case: Case) -> Iterator[str]:
     for stage, others in (*case.acceptable.items(), *case.critical.items()):
         if stage not in case.expected:
             yield f"lists other labels for `{stage}`, but is missing its expected label there"

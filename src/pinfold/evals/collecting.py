@@ -139,7 +139,7 @@ class Collector:
 
 
 def _scorer_failed(attempt: Attempt) -> bool:
-    return not attempt.error and any(mark.grade is Grade.ERROR for mark in attempt.marks.values())
+    return not attempt.error and Grade.ERROR in [mark.grade for mark in attempt.marks.values()]
 
 
 def _deserves_another_try(case: Case, attempt: Attempt) -> bool:

@@ -176,10 +176,12 @@ class Evaluation:
     def _results(self) -> Iterator[Result]:
         """Of the cases that have all their repeats."""
         setup = self._setup
+        repeats = range(setup.repeats)
         for case, digest, shown in zip(setup.cases, self._digests, self._inputs, strict=True):
             for variant, answers in self._collector.answers.items():
-                keys = [(case.id, repeat) for repeat in range(setup.repeats)]
-                attempts = [answers[key] for key in keys if key in answers]
+                attempts = [
+                    attempt for repeat in repeats if (attempt := answers.get((case.id, repeat)))
+                ]
                 if len(attempts) == setup.repeats:
                     result = sum_up(case, attempts, setup.repeat_score)
                     result.variant = variant

@@ -71,13 +71,10 @@ class _Builder:
     def build(self, row: object, place: str) -> Case:
         if not isinstance(row, dict):
             raise BadInput(f"{place}: a case is an object, with keys such as input and expected.")
-        keys = tuple(row)
-        if not all(isinstance(key, str) for key in keys):
-            row = {str(key): value for key, value in row.items()}
-            keys = tuple(row)
-        if keys not in self._layouts:
-            self._layouts[keys] = self._columns.lay_out(keys, place)
-        layout = self._layouts[keys]
+        layout = self._layouts.get(tuple(row))
+        if layout is None:
+            row = {str(key): value for key, value in row.items()}  # YAML's keys may be numbers
+            layout = self._layouts[tuple(row)] = self._columns.lay_out(list(row), place)
 
         given = _input(row, layout)
         case_id = _name(row[layout.id], "id", place) if layout.id else self._make_id(given, place)

@@ -69,7 +69,7 @@ class Cleaner:
         for mark in attempt.marks.values():
             mark.expected = clean(mark.expected)
             mark.actual = clean(mark.actual)
-            mark.reason = clean(mark.reason)
+            mark.reason = mark.reason and clean(mark.reason)
 
     def call(self, call: ModelCall) -> ModelCall:
         call.model = self.text(call.model)
