@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from pinfold.core import eval_session
 from pinfold.core.errors import BadInput
 from pinfold.evals import Case, Outcome, evaluate, load_report
 
@@ -92,3 +93,22 @@ def test_a_report_of_a_later_format_is_refused():
     Path("later.json").write_text('{"schema": "pinfold.eval.v3"}')
     with pytest.raises(BadInput, match=r"opens reports up to pinfold\.eval\.v2"):
         load_report("later.json")
+
+
+def test_stages_that_moved_share_the_level_of_the_test():
+    def scored(second_fails, *wrong, **options):
+        scorers = {"second": lambda case, output: case.input not in second_fails}
+        return run(failing(*wrong), scorers=scorers, **options)
+
+    before = scored([])
+    assert not scored([], 0, 1, 2, 3, baseline=before)
+    assert scored([9], 0, 1, 2, 3, baseline=before)
+    assert not scored([9], 0, 1, 2, 3, 4, baseline=before)
+
+
+def test_an_update_never_writes_over_a_whole_report(monkeypatch):
+    earlier = Path(run(failing()).files["json"])
+    stored = earlier.read_bytes()
+    monkeypatch.setattr(eval_session.current(), "update_baselines", True)
+    assert run(failing(0), baseline=earlier).passed
+    assert earlier.read_bytes() == stored

@@ -237,3 +237,21 @@ def test_a_broken_executor_counts_against_the_score():
         pass
     report = evaluate(CASES, lambda case: YES, executor=pool, check=False)
     assert report.stages["verdict"].errors == 12
+
+
+def test_resuming_tries_a_crash_again_but_never_what_was_critical():
+    cases = [Case(name, expected={"v": "yes"}, critical={"v": ["no"]}) for name in "abcd"]
+    answers = {
+        "a": lambda: 1 / 0,
+        "b": lambda: Outcome(None, ["a leak"]),
+        "c": lambda: Outcome({"v": "no"}),  # critical, and with no output for the scorer
+        "d": lambda: signal.default_int_handler(signal.SIGINT, None),
+    }
+
+    def task(case):
+        return answers.pop(case.id, lambda: Outcome({"v": "yes"}, output="fine"))()
+
+    options = {"scorers": {"fine": lambda case, output: True}, "resume": True, "check": False}
+    with pytest.raises(KeyboardInterrupt):
+        evaluate(cases, task, **options)
+    assert {failure.case for failure in evaluate(cases, task, **options).critical} == {"b", "c"}

@@ -132,7 +132,8 @@ def test_a_case_with_critical_labels_blocks_unless_its_label_is_known(failure):
     report = evaluate(fraud, echo, thresholds=0, timeout=timeout)
     release.set()
     assert report.reasons[0] == "1 critical failure(s)"
-    assert "verdict may have been `no`" in report.critical[0].reason
+    cause = "gave no label" if failure == "no label" else "failed"
+    assert f"verdict may have been `no`: the task {cause}" in report.critical[0].reason
 
 
 def test_a_task_may_return_its_one_label():

@@ -139,3 +139,38 @@ def test_the_cap_on_live_calls_spoils_no_score_and_can_be_resumed(monkeypatch):
         resumed = run(max_calls=4)
     assert (resumed.passed, resumed.run.resumed, resumed.run.source) == (True, 2, "live")
     assert resumed.cost.input_tokens == provider.ledger.total.input
+
+
+def test_a_live_call_without_tokens_stops_an_eval_that_has_a_limit(monkeypatch):
+    with ScriptedModel() as provider:
+        provider.when().reply("yes")
+        monkeypatch.setenv("OPENAI_BASE_URL", provider.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "not-a-real-key")
+        with ScriptedModel(mode="live") as model:
+            ask = asking(model)
+            options = {"prices": PRICES, "spend_limit": 1, "scripted_model": model, "check": False}
+            report = evaluate(CASES, lambda case: ask("hi"), **options)
+    assert report.run.not_run == 3
+    assert "`small` reported no tokens" in report.run.stopped
+
+
+def test_the_late_call_of_a_case_that_timed_out_is_not_given_to_the_next(scripted_model):
+    scripted_model.when().reply(YES)
+    ask = asking(scripted_model)
+    ask("The first call is slow, and must not be timed.")
+    next_began = threading.Event()
+    asked_late = threading.Event()
+
+    def task(case):
+        if case is CASES[0]:
+            next_began.wait()
+            ask(case.input["question"])
+            asked_late.set()
+        next_began.set()
+        asked_late.wait()
+        return "yes"
+
+    report = evaluate(CASES[:2], task, timeout=0.2, check=False)
+    asked_late.wait(60)
+    assert report.cases[0].attempts[0].timed_out
+    assert report.cases[1].attempts[0].calls == []
