@@ -1,4 +1,19 @@
+from functools import partial
+
+import jinja2
 import pytest
+
+
+@pytest.fixture(scope="session")
+def compiled_templates(tmp_path_factory):
+    return jinja2.FileSystemBytecodeCache(tmp_path_factory.mktemp("templates"))
+
+
+@pytest.fixture(autouse=True)
+def with_the_page_compiled_once(compiled_templates, monkeypatch):
+    """Compiling it takes longer than all else in a small eval."""
+    environment = partial(jinja2.Environment, bytecode_cache=compiled_templates)
+    monkeypatch.setattr(jinja2, "Environment", environment)
 
 
 @pytest.fixture(autouse=True)

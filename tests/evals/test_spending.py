@@ -162,7 +162,7 @@ def test_the_late_call_of_a_case_that_timed_out_is_not_given_to_the_next(scripte
     asked_late = threading.Event()
 
     def task(case):
-        if case is CASES[0]:
+        if case.id == "c1":
             next_began.wait()
             ask(case.input["question"])
             asked_late.set()
@@ -171,6 +171,6 @@ def test_the_late_call_of_a_case_that_timed_out_is_not_given_to_the_next(scripte
         return "yes"
 
     report = evaluate(CASES[:2], task, timeout=0.2, check=False)
-    asked_late.wait(60)
+    assert asked_late.wait(60)
     assert report.cases[0].attempts[0].timed_out
     assert report.cases[1].attempts[0].calls == []
