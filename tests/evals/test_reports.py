@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from contextlib import redirect_stdout
 from datetime import UTC, datetime
 from html.parser import HTMLParser
@@ -96,6 +97,7 @@ document.title = JSON.stringify(seen);
 </script>"""
 
 
+@pytest.mark.skipif(sys.version_info < (3, 13), reason="the page is the same on every Python")
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
 def test_the_page_works_in_a_browser(tmp_path):
     cases = [Case(f"c{n}", input=f"question {n}", reference="Paris") for n in range(250)]
