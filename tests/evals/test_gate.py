@@ -1,6 +1,7 @@
 """An eval under the gate depends on its cases and its task, not on its reports or on git."""
 
 FILES = {
+    "pytest.ini": "[pytest]",
     "cases.csv": "id,category,input.text,expected.size\nshort,x,a,1\nlong,x,abc,3\n",
     "app.py": "def size(text):\n    return str(len(text))\n",
     "test_eval.py": """
@@ -13,7 +14,7 @@ FILES = {
             return Outcome({"size": app.size(**case.input) if case.id == "short" else "3"})
 
         def test_eval():
-            evaluate(load_cases("cases.csv"), task).assert_passed()
+            evaluate(load_cases("cases.csv"), task, resume=True)
     """,
 }
 
@@ -26,6 +27,8 @@ def gate(project, changes):
 def test_only_a_change_to_its_inputs_runs_an_eval(project):
     assert gate(project.write(FILES).commit(), {}) == (1, 0)
     assert gate(project, {"README.md": "new"}) == (0, 0)
+    assert gate(project, {"evals/baselines/eval-eval.json": "damaged"}) == (1, 1)
+    (project.root / "evals/baselines/eval-eval.json").unlink()
     assert gate(project, {"cases.csv": FILES["cases.csv"].replace("a,1", "a,2")}) == (1, 1)
 
 
