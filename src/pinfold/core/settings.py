@@ -9,7 +9,7 @@ from pinfold.core.errors import BadInput, Invalid, suggest
 T = TypeVar("T")
 StrPath = str | os.PathLike[str]
 
-SECTIONS = ("features", "gate", "mutants", "postgres", "profiles", "tiers")
+SECTIONS = ("features", "gate", "model", "mutants", "postgres", "profiles", "tiers")
 # tomllib takes time and memory in the square of their number.
 _LONG_KEY = r"(?m)^[ \t\[]*+(?:[\w-]++\.){100}"
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import pytest
 
+from pinfold.core.secrets import peek_environment
 from pinfold.harness.environ import assign
-from pinfold.harness.sandbox import peek
 
 __tracebackhide__ = True
 
@@ -91,7 +91,8 @@ class LeakCheck:
 
 
 def _state() -> State:
-    state: State = {name: it for name, it in peek().items() if not name.startswith(_RUNNERS_OWN)}
+    variables = peek_environment()
+    state: State = {name: it for name, it in variables.items() if not name.startswith(_RUNNERS_OWN)}
     try:
         return state | {_DIRECTORY: os.getcwd()}
     except FileNotFoundError:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import site
 import sys
@@ -10,8 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from pinfold.core import processes
+from pinfold.core import connections, processes
 from pinfold.core.errors import Invalid, Misuse
+from pinfold.core.secrets import find_secrets, is_secret, peek_environment, scrub
 from pinfold.core.settings import StrPath
 
 Word = StrPath | int | float
@@ -47,8 +47,6 @@ _PASSED = (
     *("SYSTEMROOT", "COMSPEC", "PATHEXT"),
 )
 _MEASURING = ("PINFOLD_TRACE", "COVERAGE_PROCESS_", "COV_CORE_")
-_SECRET = re.compile(r"(?i)SECRET|PASSW|CREDENTIAL|(KEY|TOKEN|PASS|PWD|AUTH|COOKIE|DSN)(_|$)")
-_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
 class Sandbox:
@@ -81,7 +79,7 @@ class Sandbox:
 
     def environment(self, extra: Variables | None = None) -> dict[str, str]:
         """Built afresh for each process, and by name: the gate records what a test reads."""
-        names = [*_PASSED, *self.inherit]
+        names = [*_PASSED, *connections.handed_down, *self.inherit]
         passed = {name: value for name in names if (value := os.environ.get(name)) is not None}
         paths = {
             "PATH": _search_path([os.path.dirname(sys.executable)], "PATH", os.defpath),
@@ -108,7 +106,7 @@ class Sandbox:
         assignments = [
             f'{name}="${name}"' if self._is_secret(name, value) else shlex.quote(f"{name}={value}")
             for name, value in env.items()
-            if not name.startswith((*_MEASURING, MARK))
+            if not name.startswith((*_MEASURING, MARK)) and not self._is_handed_down(name)
         ]
         return (
             f"(cd {shlex.quote(str(cwd))} && env -i {' '.join(assignments)} {shlex.join(command)})"
@@ -116,25 +114,21 @@ class Sandbox:
 
     def redact(self, message: str, env: Mapping[str, str]) -> str:
         """`message` without the secrets in `env`, which a program may well have printed."""
-        secrets = {value: name for name, value in env.items() if self._is_secret(name, value)}
-        for value in sorted(secrets, key=len, reverse=True):
-            if len(value) >= 8:  # shorter ones would match innocent text
-                message = message.replace(value, f"<{secrets[value]}>")
-        return _URL_PASSWORD.sub(lambda url: url[0].removesuffix(f"{url[1]}@") + "***@", message)
+        inherited = {env[name]: name for name in self.inherit if name in env}
+        secrets = find_secrets(env) | inherited
+        return scrub(message, secrets, lambda name: "***" if name == "password" else f"<{name}>")
 
     def _is_secret(self, name: str, value: str) -> bool:
-        return name in self.inherit or bool(_SECRET.search(name) or _URL_PASSWORD.search(value))
+        return name in self.inherit or is_secret(name, value)
+
+    def _is_handed_down(self, name: str) -> bool:
+        """The scripted model's variables, which mean nothing once the run is over."""
+        return name in connections.handed_down and name not in self.env and name not in self.inherit
 
 
 def measuring() -> dict[str, str]:
     """The variables by which the gate and coverage.py follow a child process."""
-    return {name: os.environ[name] for name in peek() if name.startswith(_MEASURING)}
-
-
-def peek() -> dict[str, str]:
-    """The environment, unseen by the gate: reading os.environ makes a test depend on all of it."""
-    backing = os.environ._data.copy()  # type: ignore[attr-defined]
-    return {os.fsdecode(name): os.fsdecode(value) for name, value in backing.items()}
+    return {name: os.environ[name] for name in peek_environment() if name.startswith(_MEASURING)}
 
 
 def words(command: str | StrPath | Sequence[Word]) -> list[str]:

@@ -7,9 +7,12 @@ from typing import Any, Literal
 
 import msgspec
 
+from pinfold.core.secrets import scrub
 from pinfold.model.replies import Failure, Reply, ToolCall, Usage
 
-Api = Literal["chat", "responses", "embeddings", "anthropic", "gemini"]
+Api = Literal[
+    "chat", "responses", "embeddings", "anthropic", "gemini", "bedrock", "ollama", "lookup"
+]
 Mode = Literal["replay", "record", "live"]
 Role = Literal["system", "user", "assistant", "tool"]
 Outcome = Literal["pending", "complete", "failed", "cut", "disconnected", "rejected", "unexpected"]
@@ -22,6 +25,15 @@ class Headers(dict[str, str]):
 
     def secrets(self) -> dict[str, str]:
         return {name: value for name, value in self.items() if _SECRET.search(name)}
+
+    def secret_words(self) -> dict[str, str]:
+        """Each credential and each long word of one, with its header's name."""
+        found = {}
+        for name, value in self.secrets().items():
+            # Shorter words are placeholders or cookies' names, and may be words of a prompt.
+            words = re.findall(r"[^\s;=,\"]{12,}", value)
+            found |= dict.fromkeys(words or [value.removeprefix("Bearer ")], name)
+        return found
 
     def __repr__(self) -> str:
         return repr({**self, **dict.fromkeys(self.secrets(), "<hidden>")})
@@ -64,6 +76,9 @@ class Request(msgspec.Struct, eq=False, dict=True):
     reply: Reply | Failure | None = None
     outcome: Outcome = "pending"
     forwarded: bool = False  # left to the real provider, in record or live mode
+    wire: str = ""  # the module of `providers` that speaks its format
+    provider: str = ""  # the name in a path that begins with `/to/<name>`
+    own_conversation: bool = False  # it names a conversation that this server created
 
     @cached_property
     def body(self) -> Any:
@@ -92,7 +107,8 @@ class Request(msgspec.Struct, eq=False, dict=True):
         return self.outcome == "disconnected"
 
     def __repr__(self) -> str:
-        return f"Request({self.api}, {self.model!r}, {self.outcome}, messages={self.messages})"
+        messages = scrub(repr(self.messages))  # pytest shows this when an assertion fails
+        return f"Request({self.api}, {self.model!r}, {self.outcome}, messages={messages})"
 
 
 class Charge(msgspec.Struct, frozen=True):

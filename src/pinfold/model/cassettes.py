@@ -8,25 +8,65 @@ from typing import Any
 
 import msgspec
 
-from pinfold.core.errors import BadInput, Invalid
+from pinfold.core.errors import BadInput, Invalid, suggest
 from pinfold.core.files import read_text, write_atomically
 from pinfold.model import documents
+from pinfold.model.providers import RECORDED_FORMATS
 from pinfold.model.replies import Reply
 
 _ENDINGS = (".yaml", ".yml", ".json")
+FORMAT = 2  # adds `api`, `settings` and `wire`, so a file of format 1 reads as it is
+
+
+class Wire(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The answer as the provider sent it: a JSON `body`, or `events` with one on each line."""
+
+    reply_digest: str  # of the `reply` that was made from it
+    only_here: str | None = None  # what that reply cannot express
+    body: str | None = None
+    events: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.body is None) == (self.events is None):
+            raise Invalid("Give either `body` or `events`.")
+        try:
+            self.documents()
+        except msgspec.DecodeError as error:
+            raise Invalid(f"Not a JSON object: {error}.") from None
+
+    def documents(self) -> list[dict[str, Any]]:
+        if self.body is not None:
+            return [msgspec.json.decode(self.body, type=dict)]
+        return msgspec.json.Decoder(dict).decode_lines(self.events or "")
 
 
 class Call(msgspec.Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """`test` says who recorded it, and so whose next recording replaces it."""
+    """`test` says who recorded it, and so whose next recording replaces it.
+
+    Without `api`, as in format 1, the model and the settings are not matched.
+    """
 
     test: str | None = None
+    api: str | None = None
     model: str | None = None
+    settings: dict[str, Any] = {}
     prompt: str | None = None
     reply: Reply | str
+    wire: Wire | None = None
+
+    def __post_init__(self) -> None:
+        if self.api is not None and self.api not in RECORDED_FORMATS:
+            raise Invalid(f"Unknown `api` {self.api!r}. {suggest(self.api, RECORDED_FORMATS)}")
+        if self.api is None and (self.settings or self.wire):
+            raise Invalid("A call with `settings` or `wire` needs its `api`.")
+
+    @property
+    def is_embedding(self) -> bool:
+        return (self.api or "").endswith("embeddings")
 
 
 class Cassette(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    format: int = documents.FORMAT
+    format: int = FORMAT
     case: str | None = None
     calls: list[Call]
 
@@ -51,7 +91,7 @@ _parsed: dict[str, tuple[str, Cassette]] = {}
 def read(path: str) -> Cassette:
     text = read_text(path, limit=documents.SIZE_LIMIT)
     if path not in _parsed or _parsed[path][0] != text:
-        cassette = documents.parse(text, path, Cassette)
+        cassette = documents.parse(text, path, Cassette, FORMAT)
         if cassette.case is None and not cassette.pinned:
             cassette.case = os.path.splitext(os.path.basename(path))[0]
         _parsed[path] = text, cassette

@@ -2,21 +2,24 @@
 
 import os
 import re
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from pinfold.core.diffs import diff
 from pinfold.core.errors import BadInput, suggest
+from pinfold.core.secrets import scrub
 from pinfold.core.settings import StrPath
 from pinfold.model import cassettes
+from pinfold.model.call_settings import describe_changes, is_ignored, settings_of
 from pinfold.model.calls import Mode, Request
 from pinfold.model.cassettes import Call
 from pinfold.model.markers import Markers, holds
+from pinfold.model.masks import MASKED, SECRET, Masks, Values
 from pinfold.model.prompts import render, show
-from pinfold.model.replies import Reply
 from pinfold.model.script import Condition, Unexpected, meets
 
-MASKED = "<masked>"
 VERSION_HEADER = "x-pinfold-prompt"
 _CASE = r"(?i)\bcase[-_:][\w-]{0,60}\d[\w-]{0,60}"  # with a digit, unlike "case-insensitive"
 _RECORD = "--model-mode=record"
@@ -48,16 +51,34 @@ def _compile(pattern: str, name: str) -> re.Pattern[str]:
     return compiled
 
 
+class Match(NamedTuple):
+    """A recorded call with a request's prompt. `changed` names the settings that differ."""
+
+    path: str
+    call: Call
+    values: Values
+    changed: list[str]
+
+
 class Deck:
     def __init__(
-        self, folder: str, mode: Mode, when: Condition, marker: str | None, mask: Sequence[str]
+        self,
+        folder: str,
+        mode: Mode,
+        when: Condition,
+        marker: str | None,
+        mask: Sequence[str],
+        ignore: Sequence[str] = (),
+        embeddings: bool = False,
     ) -> None:
         self.folder, self.version, self.when = folder, os.path.basename(folder), when
+        self.embeddings = embeddings
+        self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
+        if not all(isinstance(name, str) for name in self.ignore):
+            raise BadInput(f'`ignore` takes names such as "temperature", not {ignore!r}.')
         self._marker = _compile(marker or _CASE, "marker")
-        self._masks = [
-            _compile(one, "mask")
-            for one in ([mask] if isinstance(mask, str | re.Pattern) else mask)
-        ]
+        patterns = [mask] if isinstance(mask, str | re.Pattern) else mask
+        self.masks = Masks([_compile(pattern, "mask") for pattern in patterns])
         self.cassettes = cassettes.read_all(folder) if mode != "live" else {}
         if mode == "replay" and not self.cassettes:
             home = os.path.dirname(folder)
@@ -67,28 +88,55 @@ class Deck:
         self._cases = Markers()
         self._paths: dict[str, str] = {}
         self._by_prompt: dict[str, list[tuple[str, Call]]] = {}
+        self._with_secrets: list[tuple[str, Call]] = []
         for path, cassette in self.cassettes.items():
             if cassette.case is not None:
                 if (other := self._paths.setdefault(cassette.case, path)) != path:
                     raise BadInput(f"{other} and {path} both hold the case {cassette.case!r}.")
                 self._cases.add(cassette.case)
             for call in cassette.calls:
-                if call.prompt is not None:
-                    self._by_prompt.setdefault(self.masked(call.prompt), []).append((path, call))
+                if call.prompt is None:
+                    continue
+                if SECRET.search(call.prompt):
+                    self._with_secrets.append((path, call))
+                else:
+                    masked = self.masks.hide(call.prompt)
+                    self._by_prompt.setdefault(masked, []).append((path, call))
 
-    def masked(self, prompt: str) -> str:
-        for mask in self._masks:
-            prompt = MASKED.join(mask.sub(MASKED, piece) for piece in prompt.split(MASKED))
-        return prompt
-
-    def exact(self, request: Request, prompt: str) -> list[tuple[str, Call]]:
+    def matches(self, request: Request, prompt: str, secrets: Mapping[str, str]) -> Iterator[Match]:
         """The calls with this prompt. A mask may have hidden the case, so that is checked too."""
-        found = self._by_prompt.get(self.masked(prompt), ())
-        return [
-            (path, call)
-            for path, call in found
-            if (case := self.cassettes[path].case) is None or holds(request.text, case)
-        ]
+        for path, call in [*self._by_prompt.get(self.masks.hide(prompt), ()), *self._with_secrets]:
+            case = self.cassettes[path].case
+            if case is not None and not holds(request.text, case):
+                continue
+            if call.is_embedding != (request.api == "embeddings"):
+                continue
+            values = Values()
+            if self.masks.fits(call.prompt or "", prompt, secrets, values):
+                yield Match(path, call, values, self._changed(call, request, secrets, values))
+
+    def _changed(
+        self, call: Call, request: Request, secrets: Mapping[str, str], values: Values
+    ) -> list[str]:
+        if call.api is None:
+            return []
+        today = settings_of(request)
+        changed = ["model"] if call.model not in (None, request.model) else []
+        for name, recorded in call.settings.items():
+            current = today.get(name)
+            if isinstance(recorded, str) and isinstance(current, str):
+                if self.masks.fits(recorded, current, secrets, values):
+                    continue
+            elif recorded == current:
+                continue
+            changed.append(name)
+            values.masked += [MASKED] * str(recorded).count(MASKED)  # keeps later ones in place
+        changed += sorted(today.keys() - call.settings.keys())
+        # Anthropic requires a limit, which the same call to another API may leave out.
+        crosses = call.api != request.wire and "anthropic" in (call.api, request.wire)
+        if crosses and ("max_tokens" in today) != ("max_tokens" in call.settings):
+            changed.remove("max_tokens")
+        return [name for name in changed if not is_ignored(name, self.ignore)]
 
     def marked(self, request: Request) -> str | None:
         """The file of the case that the request names."""
@@ -129,31 +177,61 @@ def ambiguous(decks: Sequence[Deck], request: Request) -> Unexpected:
     )
 
 
-def replay(decks: list[Deck], request: Request, test: str, played: Counter[object]) -> Reply:
+def replay(
+    decks: list[Deck],
+    request: Request,
+    test: str,
+    played: Counter[object],
+    secrets: Mapping[str, str],
+) -> Match:
     prompt = render(request)
+    near_misses: list[tuple[Deck, Match]] = []
     for deck in decks:
-        if found := deck.exact(request, prompt):
+        matches = list(deck.matches(request, prompt, secrets))
+        near_misses += [(deck, match) for match in matches if match.changed]
+        found = [match for match in matches if not match.changed]
+        # Format 1 does not insist on its model, but must not let two models swap answers.
+        found = [match for match in found if match.call.model == request.model] or found
+        if found:
             # A test hears what it recorded itself: its next prompt was built on that reply.
-            path, first = next((one for one in found if one[1].test == test), found[0])
-            calls = [call for at, call in found if at == path and call.test == first.test]
-            return _next(path, calls, test, played)
+            first = next((match for match in found if match.call.test == test), found[0])
+            origin = first.path, first.call.test
+            same = [match for match in found if (match.path, match.call.test) == origin]
+            return _next(same, test, played)
+    if near_misses:
+        raise _other_settings(near_misses, request)
     marked = [(deck, file) for deck in decks if (file := deck.marked(request))]
-    if not all(deck.cassettes[path].pinned for deck, path in marked):
+    by_hand = not all(deck.cassettes[path].pinned for deck, path in marked)
+    if by_hand and request.api != "embeddings":
         if len(marked) > 1:
             raise ambiguous([deck for deck, _ in marked], request)
         deck, path = marked[0]
-        return _next(path, deck.cassettes[path].calls, test, played)
-    raise _miss(decks, marked, request, prompt, test)
+        calls = deck.cassettes[path].calls
+        return _next([Match(path, call, Values(), []) for call in calls], test, played)
+    raise _miss(decks, marked, request, scrub(prompt, secrets), test)
 
 
-def _next(path: str, calls: list[Call], test: str, played: Counter[object]) -> Reply:
+def _next(matches: list[Match], test: str, played: Counter[object]) -> Match:
     """In the order recorded, and then the last one again."""
-    # Each test that is answered opens the file, whoever loaded it, so the gate sees that it must.
-    os.close(os.open(path, os.O_RDONLY))
-    key = test, path, calls[0].prompt
-    reply = calls[min(played[key], len(calls) - 1)].reply
+    path, call = matches[0].path, matches[0].call
+    # Each test that is answered depends on the file, whoever loaded it. This tells the gate so.
+    sys.audit("open", path, None, os.O_RDONLY)
+    key = test, path, call.prompt, call.model, repr(call.settings)
+    match = matches[min(played[key], len(matches) - 1)]
     played[key] += 1
-    return Reply(reply) if isinstance(reply, str) else reply
+    return match
+
+
+def _other_settings(near_misses: list[tuple[Deck, Match]], request: Request) -> Unexpected:
+    deck, match = min(near_misses, key=lambda miss: len(miss[1].changed))
+    recorded = match.call.settings | {"model": match.call.model}
+    today = settings_of(request) | {"model": request.model}
+    return Unexpected(
+        f"The call's settings changed, but its version is still {deck.version} ({match.path}):\n"
+        f"{describe_changes(recorded, today, match.changed)}\n"
+        f"Record it again with {_RECORD}. If a setting cannot matter to this test, leave it out "
+        f'with load(..., ignore=["{match.changed[0]}"]).'
+    )
 
 
 def _miss(
@@ -161,10 +239,11 @@ def _miss(
 ) -> Unexpected:
     shelves = marked or [(deck, deck.shelf(request, test)[0]) for deck in decks]
     known = [
-        (deck, path, deck.masked(call.prompt or ""))
+        (deck, path, deck.masks.hide(call.prompt or ""))
         for deck, path in shelves
         if path in deck.cassettes
         for call in deck.cassettes[path].calls
+        if call.is_embedding == (request.api == "embeddings")
     ]
     if not known:
         folders = ", ".join(deck.folder for deck in decks)
@@ -173,13 +252,14 @@ def _miss(
             f"{show(request)}\nRecord it with {_RECORD}."
         )
 
-    def distance(one: tuple[Deck, str, str]) -> int:
-        return len(set(one[2].split()) ^ set(one[0].masked(prompt).split()))
+    def distance(candidate: tuple[Deck, str, str]) -> int:
+        deck, _, recorded = candidate
+        return len(set(recorded.split()) ^ set(deck.masks.hide(prompt).split()))
 
     deck, path, recorded = min(known, key=distance)
     return Unexpected(
         f"The prompt changed, but its version is still {deck.version}.\n"
-        f"{diff(recorded, deck.masked(prompt), names=(path, 'this call'))}\n"
+        f"{diff(recorded, deck.masks.hide(prompt), names=(path, 'this call'))}\n"
         f"Give the prompt a new version and record it with {_RECORD}. "
         "If this part varies from run to run, hide it with load(..., mask=[REGEX])."
     )

@@ -6,13 +6,15 @@ from collections.abc import Callable
 import msgspec
 
 from pinfold.model.calls import Outcome, Request
+from pinfold.model.framing import Framing, framing_of, recast
 from pinfold.model.providers import format_of
-from pinfold.model.providers.base import Store, encode, serial
+from pinfold.model.providers.base import Json, Store, encode, event, serial
 from pinfold.model.replies import Failure, Hold, Reply
 from pinfold.model.transport import LAST_CHUNK, Exchange, chunk
 
 _JSON = "application/json"
-_ID_PREFIX = {"chat": "call", "responses": "call", "anthropic": "toolu"}  # Gemini gives none
+# Gemini and Ollama give none.
+_ID_PREFIX = {"chat": "call", "responses": "call", "anthropic": "toolu", "bedrock": "tooluse"}
 
 
 def with_call_ids(request: Request, reply: Reply) -> Reply:
@@ -26,11 +28,31 @@ def with_call_ids(request: Request, reply: Reply) -> Reply:
 def send_failure(
     exchange: Exchange, request: Request, failure: Failure, param: str | None = None
 ) -> None:
-    status, document = format_of(request.api).error(failure, param)
+    status, document = format_of(request.wire).error(failure, param)
     body, extra = encode(document), b""
     if (wait := failure.retry_after) is not None:
         extra = b"retry-after: %d\r\nretry-after-ms: %g\r\n" % (math.ceil(wait), wait * 1000)
     exchange.send(exchange.head(status, _JSON, len(body), extra) + body)
+
+
+def send_recorded(exchange: Exchange, request: Request, documents: list[Json]) -> None:
+    """Send an answer as its provider did."""
+    if not request.stream:
+        body = encode(documents[0])
+        data = exchange.head(200, _JSON, len(body)) + body
+    else:
+        named = request.wire in ("anthropic", "responses")
+        events = [event(data, data.get("type", "") if named else "") for data in documents]
+        if request.wire == "chat":
+            events.append(b"data: [DONE]\n\n")
+        framing = framing_of(request, exchange.target)
+        body = b"".join(recast(events, framing, request))
+        if framing is Framing.ARRAY:
+            body += b"]"
+        data = exchange.head(200, framing.value, None) + chunk(body) + LAST_CHUNK
+    request.outcome = "complete"  # first, since the test goes on once it has the last byte
+    if not exchange.send(data):
+        request.outcome = "disconnected"
 
 
 class Delivery:
@@ -45,7 +67,7 @@ class Delivery:
         self._before, self._after = render(reply, store)
 
     def _whole(self, reply: Reply, store: Store) -> tuple[bytes, bytes]:
-        wire = format_of(self._request.api)
+        wire = format_of(self._request.wire)
         if reply.cut_with:
             status, document = wire.error(reply.cut_with)
         else:
@@ -56,7 +78,7 @@ class Delivery:
         return b"", head + (body[: len(body) // 2] if dropped else body)
 
     def _stream(self, reply: Reply, store: Store) -> tuple[bytes, bytes]:
-        wire = format_of(self._request.api)
+        wire = format_of(self._request.wire)
         stream = wire.stream(self._request, reply, store)
         events, tail = stream.events, LAST_CHUNK
         if reply.cut_at is not None:
@@ -65,14 +87,12 @@ class Delivery:
                 events.append(wire.error_event(reply.cut_with, len(events)))
             else:
                 tail = b""
-        kind = "text/event-stream; charset=utf-8"
-        if self._request.api == "gemini" and "alt=sse" not in self._exchange.target:
-            kind, tail = _JSON, tail and chunk(b"]") + tail  # then Gemini streams one JSON array
-            events = [
-                (b"," if n else b"[") + e.removeprefix(b"data: ") for n, e in enumerate(events)
-            ]
+        framing = framing_of(self._request, self._exchange.target)
+        events = recast(events, framing, self._request)
+        if framing is Framing.ARRAY and tail:
+            tail = chunk(b"]") + tail
         held = stream.marks[reply.hold.at] if reply.hold else 0
-        head = self._exchange.head(200, kind, None)
+        head = self._exchange.head(200, framing.value, None)
         return head + chunk(b"".join(events[:held])), chunk(b"".join(events[held:])) + tail
 
     def send(self, over: Callable[[], bool], report: Callable[[str], None]) -> None:

@@ -15,7 +15,7 @@ SIZE_LIMIT = 64 * 2**20
 FORMAT = 1
 
 
-def parse(text: str, path: str, shape: type[T]) -> T:
+def parse(text: str, path: str, shape: type[T], newest: int = FORMAT) -> T:
     try:
         data = plain_json.decode(text) if path.lower().endswith(".json") else _yaml(text, path)
         msgspec.json.encode(data)  # now, and not when a reply is due
@@ -25,10 +25,9 @@ def parse(text: str, path: str, shape: type[T]) -> T:
         raise BadInput(f"{path}: {error}.") from None
     if data is None:
         raise BadInput(f"{path} is empty.")
-    if isinstance(data, dict) and (found := data.get("format", FORMAT)) != FORMAT:
-        raise BadInput(
-            f"{path}: format {found!r} is not {FORMAT}, the one that this pinfold reads."
-        )
+    if isinstance(data, dict) and (found := data.get("format", 1)) not in range(1, newest + 1):
+        known = " or ".join(map(str, range(1, newest + 1)))
+        raise BadInput(f"{path}: format {found!r} is not {known}, which this pinfold reads.")
     try:
         return convert(data, shape, f"{path}: $")
     except BadInput as error:

@@ -1,44 +1,21 @@
-"""Where a forwarded call goes, and with which credentials."""
+"""Where a forwarded call goes, and with which credentials.
+
+Invariant: a key from the environment is sent only to the address of the provider that it is for.
+Each dummy key names its variable, so the server can tell whose key a client meant to send.
+"""
 
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from pinfold.model import environment
+from pinfold.core.secrets import find_secrets, scrub
 from pinfold.model.calls import Request
-from pinfold.model.environment import DUMMY_KEY
+from pinfold.model.catalog import ANTHROPIC, GEMINI, OPENAI, PROVIDERS, Provider
+from pinfold.model.environment import DUMMY_KEY, dummy_key
 from pinfold.model.script import Unexpected
 
-
-class _Provider(NamedTuple):
-    urls: tuple[str, ...]
-    usual_url: str
-    tail: str  # a pattern for the part of the path that follows the base URL
-    keys: Mapping[str, tuple[str, str]]  # variable: header and prefix, by precedence
-
-
-_BEARER = "authorization", "Bearer "
-_OPENAI = _Provider(
-    environment.OPENAI_URLS,
-    "https://api.openai.com/v1",
-    r"/(chat/completions|responses|embeddings)$",
-    {"OPENAI_API_KEY": _BEARER},
-)
-_PROVIDERS = {
-    "anthropic": _Provider(
-        environment.ANTHROPIC_URLS,
-        "https://api.anthropic.com",
-        r"/v1/messages$",
-        {"ANTHROPIC_API_KEY": ("x-api-key", ""), "ANTHROPIC_AUTH_TOKEN": _BEARER},
-    ),
-    "gemini": _Provider(
-        environment.GEMINI_URLS,
-        "https://generativelanguage.googleapis.com",
-        r"/v1\w*/(models|tunedModels)/[^/]+$",
-        dict.fromkeys(("GOOGLE_API_KEY", "GEMINI_API_KEY"), ("x-goog-api-key", "")),
-    ),
-}
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _NOT_FORWARDED = (
     "host",
     "connection",
@@ -53,48 +30,123 @@ _NOT_FORWARDED = (
 class Endpoint(NamedTuple):
     url: str
     headers: dict[str, str]
-    secrets: list[str]
+    secrets: dict[str, str]
 
     @property
     def host(self) -> str:
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return urlsplit(self.url).netloc
 
     def scrub(self, text: str) -> str:
-        """The dummy key takes a secret's place, as it will in a replay."""
-        for secret in self.secrets:
-            text = text.replace(secret, DUMMY_KEY)
-        return text
+        return scrub(text, self.secrets)
 
 
-def endpoint(request: Request, target: str, real: Mapping[str, str]) -> Endpoint:
+def endpoint(
+    request: Request,
+    target: str,
+    real: Mapping[str, str],
+    providers: Mapping[str, Provider] = PROVIDERS,
+) -> Endpoint:
     """`real` is the environment as it was before the SDKs were pointed at the scripted model."""
-    provider = _PROVIDERS.get(request.api, _OPENAI)
-    tail = re.search(provider.tail, request.path)
-    if not tail or "api-key" in request.headers or request.path.startswith("/openai/"):
-        raise Unexpected(f"Calls to Azure and Vertex AI cannot be forwarded: {request.path}")
     if "origin" in request.headers:  # any web page can post to loopback
         raise Unexpected("A call from a web page is not forwarded.")
-    variable = next((name for name in provider.urls if real.get(name)), None)
-    base = real[variable].strip() if variable else provider.usual_url
+    provider = _provider_of(request, providers)
+    base = _address(provider, real)
+    if not base:
+        raise Unexpected(f"Set {provider.urls[0]}, so that this call can be forwarded.")
     if not re.match(r"https?://[^/@]+(/|$)", base):
+        variable = _first_set(provider.urls, real) or f"The address of {provider.name}"
         raise Unexpected(f"{variable} must be an http or https URL, without a user or password.")
     headers = {name: value for name, value in request.headers.items() if name not in _NOT_FORWARDED}
     query = parse_qsl(target.partition("?")[2])
-    given = [
-        *request.headers.secrets().values(),
-        *(value for name, value in query if name == "key"),
-    ]
-    if key := next((name for name in provider.keys if real.get(name)), None):
-        for header, _ in provider.keys.values():
-            headers.pop(header, None)
-        header, prefix = provider.keys[key]
-        headers[header] = prefix + real[key].strip()
+    given = [headers[name].removeprefix("Bearer ") for name in _KEY_HEADERS if name in headers]
+    given += [value for name, value in query if name == "key"]
+    variable = _key_variable(provider, given, real, providers)
+    only_dummies = all(DUMMY_KEY in key for key in given)
+    if variable:
+        for name in _KEY_HEADERS:
+            headers.pop(name, None)
         query = [pair for pair in query if pair[0] != "key"]
-    elif not variable and (not given or any(DUMMY_KEY in value for value in given)):
-        raise Unexpected(f"Set {next(iter(provider.keys))} to call {provider.usual_url}.")
-    given += [real.get(name, "") for name in (*environment.KEYS, "ANTHROPIC_AUTH_TOKEN")]
-    # Shorter words are placeholders or cookies' names, and may be ordinary words of a prompt.
-    words = {word for value in given for word in re.findall(r"[^\s;=,\"]{12,}", value)}
-    words |= {value for value in given if len(value) >= 8 and DUMMY_KEY not in value}
-    url = base.rstrip("/") + tail[0] + (f"?{urlencode(query)}" if query else "")
-    return Endpoint(url, headers, sorted(words - {DUMMY_KEY}, key=len, reverse=True))
+        header = "authorization" if variable.endswith("_TOKEN") else provider.header
+        prefix = "Bearer " if header == "authorization" else ""
+        headers[header] = prefix + real[variable].strip()
+    elif provider.keys and only_dummies and not _first_set(provider.urls, real):
+        raise Unexpected(f"Set {provider.keys[0]} to call {base}.")
+    elif any(key.startswith("AWS4-") for key in given):
+        raise Unexpected("A signed call to AWS cannot be forwarded. Set AWS_BEARER_TOKEN_BEDROCK.")
+    if variable:
+        given.append(real[variable].strip())  # its variable's name may not look secret
+    url = _join(base, provider, request.path) + (f"?{urlencode(query)}" if query else "")
+    secrets = dict.fromkeys(given, "key") | request.headers.secret_words() | find_secrets(real)
+    return Endpoint(url, headers, secrets)
+
+
+def _provider_of(request: Request, providers: Mapping[str, Provider]) -> Provider:
+    if request.provider:
+        if request.provider not in providers:
+            raise Unexpected(f"No provider is named {request.provider!r}.")
+        return providers[request.provider]
+    if request.path.startswith("/openai/"):
+        return providers["azure"]
+    if request.path.startswith("/model/"):
+        return providers["bedrock"]
+    if request.wire.startswith("ollama") or request.path == "/api/tags":
+        return providers["ollama"]
+    if request.api == "anthropic" or "anthropic-version" in request.headers:
+        return ANTHROPIC
+    if request.api == "gemini" or ":" in request.path or "x-goog-api-key" in request.headers:
+        return GEMINI
+    return OPENAI
+
+
+def _first_set(names: tuple[str, ...], real: Mapping[str, str]) -> str | None:
+    return next((name for name in names if real.get(name)), None)
+
+
+def _address(provider: Provider, real: Mapping[str, str]) -> str:
+    if variable := _first_set(provider.urls, real):
+        address = real[variable].strip()
+        if variable == "OLLAMA_HOST" and "://" not in address:
+            return f"http://{address}" if ":" in address else f"http://{address}:11434"
+        return address
+    region = real.get("AWS_REGION") or real.get("AWS_DEFAULT_REGION")
+    if provider.name == "bedrock" and region:
+        return f"https://bedrock-runtime.{region}.amazonaws.com"
+    return provider.usual_url
+
+
+def _key_variable(
+    provider: Provider, given: list[str], real: Mapping[str, str], providers: Mapping[str, Provider]
+) -> str | None:
+    """The variable whose key goes with the call. None leaves the client's own credentials."""
+    owners = [
+        (owner, variable)
+        for owner in providers.values()
+        for variable in owner.keys
+        if dummy_key(variable) in given or real.get(variable) in given
+    ]
+    own_key = _first_set(provider.keys, real)
+    for owner, variable in owners:
+        if owner is provider:
+            return variable if real.get(variable) else own_key
+    if not owners:
+        return own_key
+    owner, variable = owners[0]
+    host = urlsplit(_address(provider, real)).netloc
+    if real.get(variable) and urlsplit(_address(owner, real)).netloc == host:
+        return variable  # such as Gemini, through its OpenAI-compatible address
+    if own_key and provider is not OPENAI:
+        return own_key  # OpenAI's SDK falls back on OpenAI's key, whatever its base URL
+    raise Unexpected(
+        f"This call has the key in {variable}, but would go to {host}. It was not sent. "
+        f'Give its client base_url=scripted_model.provider("{owner.name}").'
+    )
+
+
+def _join(base: str, provider: Provider, path: str) -> str:
+    base = base.rstrip("/")
+    path = re.sub(r"^/to/[^/]+", "", path)
+    if provider is OPENAI:
+        return base + path.removeprefix("/v1")
+    if provider is GEMINI and re.match(r"/v1\w*/", path):
+        base = re.sub(r"/v1\w*$", "", base)  # litellm's variable includes the version
+    return base + path

@@ -2,33 +2,27 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
+from importlib import import_module
+
+from pinfold.core import connections
+from pinfold.core.secrets import peek_environment
+from pinfold.model.catalog import ANTHROPIC, COMMON, GEMINI, OPENAI, PROVIDERS, RARE, Provider
 
 DUMMY_KEY = "pinfold-dummy-key"
 
-# In each SDK's order of precedence. The second name of a line is LangChain's.
-OPENAI_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
-ANTHROPIC_URLS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL")
-GEMINI_URLS = ("GOOGLE_GEMINI_BASE_URL",)
-URLS = (
-    *OPENAI_URLS,
-    *ANTHROPIC_URLS,
-    *GEMINI_URLS,
-    "GOOGLE_VERTEX_BASE_URL",
-    "AZURE_OPENAI_ENDPOINT",
-)
-KEYS = (
-    "OPENAI_API_KEY",
-    "ANTHROPIC_API_KEY",
-    "GOOGLE_API_KEY",
-    "GEMINI_API_KEY",
-    "AZURE_OPENAI_API_KEY",
-)
+URLS = tuple(name for provider in COMMON for name in provider.urls)
+KEYS = tuple(name for provider in COMMON for name in provider.keys if not name.endswith("_TOKEN"))
+ALL_URLS = tuple(name for provider in PROVIDERS.values() for name in provider.urls)
+_RARE_VARIABLES = {name: provider for provider in RARE for name in (*provider.urls, *provider.keys)}
 # Where one of these is set, it holds a credential or leads a client past the base URL.
 REMOVED = (
     "ANTHROPIC_AUTH_TOKEN",
+    "ANTHROPIC_FOUNDRY_RESOURCE",
     "ANTHROPIC_PROXY",
+    "AZURE_OPENAI_AD_TOKEN",
     "GOOGLE_GENAI_USE_ENTERPRISE",
     "GOOGLE_GENAI_USE_VERTEXAI",
     "LANGSMITH_GATEWAY",
@@ -41,23 +35,67 @@ REMOVED = (
 Changes = Mapping[str, tuple[str | None, str | None]]
 
 
+def dummy_key(variable: str) -> str:
+    """It names its variable, so that a forwarded call gets the key that its client meant."""
+    return DUMMY_KEY if variable in OPENAI.keys else f"{DUMMY_KEY}-{variable.lower()}"
+
+
+def base_url(url: str, provider: Provider) -> str:
+    if provider is OPENAI:
+        return f"{url}/v1"
+    return url if provider in (ANTHROPIC, GEMINI) else f"{url}/to/{provider.name}"
+
+
+def _pointing(url: str, provider: Provider) -> dict[str, str]:
+    keys = {name: dummy_key(name) for name in provider.keys}
+    return dict.fromkeys(provider.urls, base_url(url, provider)) | keys
+
+
 @cache
 def _fixed(url: str) -> dict[str, str | None]:
-    return {
+    wanted: dict[str, str | None] = {}
+    for provider in COMMON:
+        wanted |= _pointing(url, provider)
+    return wanted | {
         **dict.fromkeys(REMOVED),
-        **dict.fromkeys(URLS, url),
-        **dict.fromkeys(OPENAI_URLS, f"{url}/v1"),
-        **dict.fromkeys(KEYS, DUMMY_KEY),
+        "GEMINI_API_BASE": f"{url}/v1beta",  # litellm adds no version of its own
         "OPENAI_AGENTS_DISABLE_TRACING": "true",  # traces go to OpenAI whatever the base URL
+        # Else litellm downloads these two tables.
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+        "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
     }
 
 
-def changes(url: str) -> dict[str, str | None]:
-    """What makes a process talk to the server at `url`. None removes a variable."""
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+def changes(url: str, also: Mapping[str, str] | None = None) -> dict[str, str | None]:
+    """What makes a process talk to the server at `url`. None removes a variable.
+
+    `also` holds variables that the application will set for itself, from a `.env` file.
+    """
+    present = {**(also or {}), **peek_environment()}
+    direct = present.get("no_proxy") or present.get("NO_PROXY") or ""
     if direct != "*" and "127.0.0.1" not in direct.split(","):
         direct = f"{direct},127.0.0.1".lstrip(",")
-    return _fixed(url) | {"no_proxy": direct, "NO_PROXY": direct}
+    wanted = _fixed(url) | {"no_proxy": direct, "NO_PROXY": direct}
+    for name in _RARE_VARIABLES.keys() & present.keys():
+        wanted |= _pointing(url, _RARE_VARIABLES[name])
+    # Anthropic's client for Bedrock refuses a token beside AWS's own credentials.
+    has_aws_credentials = "AWS_ACCESS_KEY_ID" in present or "AWS_PROFILE" in present
+    if has_aws_credentials and "AWS_BEARER_TOKEN_BEDROCK" not in present:
+        del wanted["AWS_BEARER_TOKEN_BEDROCK"]
+    return wanted
+
+
+def read_dotenv(root: str) -> dict[str, str]:
+    """What `load_dotenv()` would set, had our own variables not been there before it."""
+    path = os.path.join(root, ".env")
+    if not os.path.isfile(path):
+        return {}
+    try:
+        dotenv = import_module("dotenv")
+        values = dotenv.dotenv_values(path)
+    except (ImportError, OSError, UnicodeDecodeError):
+        return {}  # then the application cannot read it either
+    return {name: value for name, value in values.items() if value}
 
 
 def variables(url: str) -> dict[str, str]:
@@ -71,8 +109,9 @@ class Redirect:
     is a layer, and a layer undoes only the values that are still its own.
     """
 
-    def __init__(self) -> None:
-        self.real: dict[str, str] = {}  # what the variables would say without us
+    def __init__(self, dotenv: Mapping[str, str]) -> None:
+        self.dotenv = dotenv
+        self.real = dict(dotenv)  # what the variables would say without us
         self._wanted: Mapping[str, str | None] = {}
         self._layers: list[Changes] = []
         self._owed: Changes = {}  # a fixture of wider scope will one day put our value back
@@ -80,7 +119,8 @@ class Redirect:
     def point(self, url: str) -> bool:
         """True if this laid a layer over the first, for the caller to `lift`."""
         if not self._layers:
-            self._wanted = changes(url)
+            self._wanted = changes(url, self.dotenv)
+            connections.handed_down[:] = [connections.GUARD_VARIABLE, *self._wanted]
             _stop_agents_tracing()
         made = {}
         for name, value in self._wanted.items():
@@ -101,12 +141,39 @@ class Redirect:
         while self._layers:
             self.lift()
         self._owed = _undo(self._owed)
+        connections.handed_down[:] = [connections.GUARD_VARIABLE]
+
+    def keep_missing_keys(self) -> None:
+        """Leave the dummy where there was no key, even after `restore`.
+
+        An import may have called `load_dotenv()` or `setdefault` for it, to no effect.
+        """
+        for layer in self._layers[:1]:
+            filled = {name for name in KEYS if name in layer and layer[name][0] is None}
+            self._layers[0] = {name: layer[name] for name in layer.keys() - filled}
+
+    @contextmanager
+    def for_live_test(self) -> Iterator[None]:
+        """The variables as the application would have them without us."""
+        made = {}
+        for name in self._wanted:
+            before = os.environ.get(name)
+            if before is None or before.startswith(DUMMY_KEY):
+                made[name] = before, self.dotenv.get(name)
+                _set(name, self.dotenv.get(name))
+        try:
+            yield
+        finally:
+            _undo(made)
 
     def _note_real(self) -> None:
         if self._layers:  # else it stands, for a long-lived client's call between tests
             self.real.clear()
+            self.real |= self.dotenv
         for layer in self._layers:
-            self.real |= {name: before for name, (before, _) in layer.items() if before}
+            for name, (before, _) in layer.items():
+                if before and not before.startswith(DUMMY_KEY):
+                    self.real[name] = before
 
 
 def _stop_agents_tracing() -> None:

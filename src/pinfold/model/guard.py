@@ -1,7 +1,7 @@
 """Stop a call to a real provider before its first packet, the name look-up included.
 
-A client made at import keeps the real URL and key, whatever the environment says later. An audit
-hook sees every look-up and connection in this process, and patches nobody.
+The environment leads most clients to the scripted model. The guard is for the others, such as one
+whose address is spelled out in the code. It judges this process and its Python children.
 
 All through the run it stops the providers' hosts, the addresses in the base-URL variables, and
 proxies, which hide where a call goes. While a test uses the scripted model it stops all HTTPS that
@@ -11,26 +11,22 @@ would leave the machine, since an application may spell out the address of any g
 import os
 import re
 import socket
-import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
+from pinfold.core import connections
 from pinfold.core.errors import BadInput, CheckFailed
-from pinfold.model.environment import URLS
+from pinfold.core.secrets import peek_environment
+from pinfold.model.catalog import HOST_PATTERN
+from pinfold.model.environment import ALL_URLS
 
-_PROVIDERS = re.compile(
-    r"(.+\.)?(api\.openai\.com|api\.anthropic\.com|(openai|services\.ai)\.azure\.com"
-    r"|(generativelanguage|(.+-)?aiplatform)\.googleapis\.com|bedrock-[\w-]+\..+\.(amazonaws\.com|api\.aws)"
-    r"|openrouter\.ai|api\.(groq|deepseek|cohere)\.com|api\.(mistral|x|fireworks|together|perplexity)\.ai"
-    r"|api\.together\.xyz|gateway\.smith\.langchain\.com)"
-)
+_PROVIDERS = re.compile(HOST_PATTERN)
 _LOOPBACK = re.compile(r"(.+\.)?localhost|127(\.\d+){3}|::1?|0\.0\.0\.0|")
 _PROXIES = [f"{kind}_proxy" for kind in ("https", "http", "all")]
-_WATCHED = (*URLS, "OPENAI_PROXY", "ANTHROPIC_PROXY", *_PROXIES, *map(str.upper, _PROXIES))
-_EVENTS = frozenset({"socket.getaddrinfo", "socket.gethostbyname", "socket.connect"})
+_WATCHED = {*ALL_URLS, "OPENAI_PROXY", "ANTHROPIC_PROXY", *_PROXIES, *map(str.upper, _PROXIES)}
 _HTTPS = 443
 
 Address = tuple[str, int | None]
@@ -40,18 +36,8 @@ class _Owner(Protocol):
     closed: bool
 
 
-_guards: list["Guard"] = []
 _allowed: list[tuple[_Owner, Address]] = []
 _thread = threading.local()
-_hooked = False
-
-
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in _EVENTS and _guards and not getattr(_thread, "exempt", False):
-        if event != "socket.connect":
-            _guards[-1].look_up(*arguments[:2])
-        elif arguments[0].family in (socket.AF_INET, socket.AF_INET6):
-            _guards[-1].connect(*arguments)
 
 
 @contextmanager
@@ -76,6 +62,12 @@ def _name(host: str | bytes | None) -> str:
     return "localhost" if _LOOPBACK.fullmatch(name) else name
 
 
+def _number(port: object) -> int | None:
+    if port == "https":
+        return _HTTPS
+    return int(str(port)) if str(port).isdigit() else None
+
+
 def _parse(url: str, usual_port: int | None) -> Address | None:
     with suppress(ValueError):
         parts = urlsplit(url if "//" in url else f"//{url}")
@@ -86,22 +78,21 @@ def _parse(url: str, usual_port: int | None) -> Address | None:
 
 
 def _addresses(variables: Mapping[str, str]) -> dict[Address, str]:
-    found = ((_parse(url, 80), name) for name in _WATCHED if (url := variables.get(name)))
-    return {address: name for address, name in found if address}
+    names = sorted(_WATCHED & variables.keys())
+    return {address: name for name in names if (address := _parse(variables[name], 80))}
 
 
 class Guard:
     def __init__(self, report: Callable[[str], None]) -> None:
-        global _hooked
         self.own_port = 0
         self._report = report
-        self._always = _addresses(os.environ)
+        self._always = _addresses(peek_environment())
         self._real: Mapping[str, str] | None = None  # set while a test uses the scripted model
-        self._opened: list[tuple[int, socket.AddressFamily, Any]] | None = None  # while lifted
-        _guards.append(self)
-        if not _hooked:
-            _hooked = True
-            sys.addaudithook(_audit)
+        self._opened: list[tuple[int, socket.AddressFamily, Address]] | None = None  # while lifted
+        connections.watch(self._see)
+
+    def also_watch(self, variables: Mapping[str, str]) -> None:
+        self._always |= _addresses(variables)
 
     def tighten(self, real: Mapping[str, str]) -> None:
         """`real` is what the base-URL variables said before they were changed."""
@@ -114,56 +105,56 @@ class Guard:
         # A pooled connection needs no look-up, so a later test could call the provider through it.
         for descriptor, family, address in self._opened or ():
             with suppress(OSError), socket.fromfd(descriptor, family, socket.SOCK_STREAM) as copy:
-                if copy.getpeername()[:2] == address[:2]:
+                if copy.getpeername()[:2] == address:
                     copy.shutdown(socket.SHUT_RDWR)
         self._real = self._opened = None
 
     def close(self) -> None:
-        _guards.remove(self)
+        connections.watchers.remove(self._see)
 
-    def look_up(self, host: str | bytes | None, port: int | str | None = None) -> None:
-        if self._opened is None and (name := _name(host)) != "localhost":
-            self._check(name, int(port) if port and str(port).isdigit() else None, named=True)
-
-    def connect(self, client: socket.socket, address: Any) -> None:
-        name, port = _name(address[0]), address[1]
-        if self._opened is not None:
-            if port == _HTTPS or port in {watched for _, watched in self._always}:
-                self._opened.append((client.fileno(), client.family, address))
-        elif (name, port) != ("localhost", self.own_port):
-            try:
-                self._check(name, port, named=False)
-            except CheckFailed:
+    def _see(self, host: str | bytes | None, port: Any, client: socket.socket | None) -> None:
+        if getattr(_thread, "exempt", False):
+            return
+        if self._opened is not None and client is not None:
+            watched_ports = {watched for _, watched in self._always}
+            if port == _HTTPS or port in watched_ports:
+                self._opened.append((client.fileno(), client.family, (str(host), port)))
+        if problem := self.judge(host, port, is_look_up=client is None):
+            if client is not None:
                 client.close()  # its owner cleans up only after an OSError
-                raise
+            raise CheckFailed(problem, code="real_call")  # no OSError, which SDKs would retry
 
-    def _check(self, host: str, port: int | None, *, named: bool) -> None:
-        allowed = {address for owner, address in _allowed if not owner.closed}
-        if allowed & {(host, port), (host, None)}:
-            return
-        watched = self._always | _addresses(self._real or {})
-        if variable := watched.get((host, port)):
-            why = f"the address in {variable}"
-        elif _PROVIDERS.fullmatch(host):
-            why = "a model provider"
-        # Where a name is allowed, a bare address may be what that name stands for.
-        elif (
-            self._real is not None
-            and port == _HTTPS
-            and host != "localhost"
-            and (named or not allowed)
-        ):
-            why = "HTTPS that would leave this machine"
-        else:
-            return
-        where = f"{host}:{port}" if port else host
+    def judge(self, host: str | bytes | None, port: object, is_look_up: bool) -> str:
+        """Why this address is forbidden, or nothing. A forbidden one is reported too."""
+        name, number = _name(host), _number(port)
+        if self._opened is not None or (name, number) == ("localhost", self.own_port):
+            return ""
+        why = self._reason(name, number, is_look_up)
+        if not why:
+            return ""
+        where = f"{name}:{number}" if number else name
         problem = (
             f"Stopped a connection to {where} ({why}), so nothing was sent.\n"
-            "A client that was created at import, or in a test without `scripted_model`, keeps the "
-            "real URL and key. Create it in a fixture or at first use, or give it "
+            "A client keeps the real URL if the code spells it out, or if it was created in a test "
+            "without `scripted_model`. Let it read the URL from the environment, or give it "
             "`base_url=scripted_model.url`.\n"
             f'If this is no model call: scripted_model.allow("{where}"). A test without '
             "`scripted_model` that means to call a provider takes @pytest.mark.live."
         )
         self._report(problem)
-        raise CheckFailed(problem, code="real_call")  # no OSError, which SDKs would retry
+        return problem
+
+    def _reason(self, host: str, port: int | None, is_look_up: bool) -> str:
+        allowed = {address for owner, address in _allowed if not owner.closed}
+        if allowed & {(host, port), (host, None)}:
+            return ""
+        watched = self._always | _addresses(self._real or {})
+        if variable := watched.get((host, port)):
+            return f"the address in {variable}"
+        if _PROVIDERS.fullmatch(host):
+            return "a model provider"
+        leaves = self._real is not None and port == _HTTPS and host != "localhost"
+        # Where a name is allowed, a bare address may be what that name stands for.
+        if leaves and (is_look_up or not allowed):
+            return "HTTPS that would leave this machine"
+        return ""

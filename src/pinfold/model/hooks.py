@@ -2,46 +2,79 @@
 
 import os
 from collections.abc import Generator, Iterator
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import pytest
 
+from pinfold.core import connections, settings
+from pinfold.core.errors import BadInput
+from pinfold.core.secrets import peek_environment
 from pinfold.model.calls import Mode
-from pinfold.model.environment import Redirect
+from pinfold.model.environment import KEYS, Redirect, read_dotenv
 from pinfold.model.guard import Guard
 from pinfold.model.scripted import ScriptedModel, summarise
+
+if TYPE_CHECKING:
+    from pinfold.model.tally import Tally
 
 _TALLY = "pinfold_model_tally"
 
 
+class _Settings(msgspec.Struct, forbid_unknown_fields=True):
+    guard: bool | None = None
+
+
+def guard_setting(config: pytest.Config) -> bool | None:
+    try:
+        section = settings.section(config.rootpath, "model", _Settings)
+    except BadInput as error:
+        raise pytest.UsageError(str(error)) from None
+    return section.guard if section else None
+
+
 class ModelRun:
-    def __init__(self, config: pytest.Config, mode: Mode, max_calls: int) -> None:
-        if max_calls < 0:
-            raise pytest.UsageError(f"--model-max-calls must be 0 or more, not {max_calls}.")
-        self._config, self._mode = config, mode
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._mode: Mode = "replay"
         self._users: set[pytest.Item] = set()
         self._root: ScriptedModel | None = None  # keeps the address, and hears calls between tests
         self._scripts: dict[str, ScriptedModel] = {}  # by scope
-        self._redirect = Redirect()
+        self._redirect = Redirect(read_dotenv(str(config.rootpath)))
         self._guard: Guard | None = None
         self._problems: list[str] = []
         self._starting: pytest.Item | None = None
         self._in_call = self._stay = False
-        config.add_cleanup(self._redirect.restore)
-        self._tally = None
-        if mode != "replay":
-            from pinfold.model.tally import Tally
+        self._tally: Tally | None = None
+        self._live_test = ExitStack()
+        self._variables_at_start = peek_environment()
+        self._handed_down_at_start = connections.handed_down[:]
+        config.add_cleanup(self._restore_variables)
 
-            self._tally = Tally(max_calls, getattr(config, "workerinput", {}).get(_TALLY))
-            config.add_cleanup(self._tally.close)
+    def guard_whole_run(self) -> None:
+        """Point the environment at the server until collection ends, and arm the guard."""
+        self._redirect.point(self._start().url)
+
+    def forward(self, mode: Mode, max_calls: int) -> None:
+        from pinfold.model.tally import Tally
+
+        if max_calls < 0:
+            raise pytest.UsageError(f"--model-max-calls must be 0 or more, not {max_calls}.")
+        self._mode = mode
+        self._tally = Tally(max_calls, getattr(self._config, "workerinput", {}).get(_TALLY))
+        self._config.add_cleanup(self._tally.close)
+        if self._root:
+            self._root._server.forward(mode, self._tally, self._redirect.real)
 
     def expect_users(self, users: set[pytest.Item]) -> None:
         self._users |= users
-        self._arm()
+        self._start()
 
     def _arm(self) -> Guard:
         if self._guard is None:
             self._guard = Guard(self._problems.append)
+            self._guard.also_watch(self._redirect.dotenv)
             self._config.add_cleanup(self._guard.close)
         return self._guard
 
@@ -51,10 +84,35 @@ class ModelRun:
             self._config.add_cleanup(self._root.close)
             server = self._root._server
             server.top = str(self._config.rootpath)
+            server.real = self._redirect.real
+            server.judge = self._arm().judge
             self._arm().own_port = server.port
+            os.environ[connections.GUARD_VARIABLE] = str(server.port)
+            connections.handed_down[:] = [connections.GUARD_VARIABLE]
             if self._tally:
                 server.forward(self._mode, self._tally, self._redirect.real)
         return self._root
+
+    def _restore_variables(self) -> None:
+        self._live_test.close()
+        self._redirect.restore()
+        connections.handed_down[:] = self._handed_down_at_start
+        for name in (connections.GUARD_VARIABLE, *KEYS):
+            if name in self._variables_at_start:
+                os.environ[name] = self._variables_at_start[name]
+            else:
+                os.environ.pop(name, None)
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self) -> None:
+        self._restore_variables()  # each worker must see the real ones, and has its own server
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self) -> None:
+        self._redirect.keep_missing_keys()
+        self._redirect.restore()
+        if self._guard:
+            self._guard.also_watch(peek_environment())  # an import may have set an address
 
     def _enter(self, item: pytest.Item) -> None:
         server = self._start()._server
@@ -102,6 +160,8 @@ class ModelRun:
         self._starting = item if item in self._users else None
         if self._guard and not self._starting and item.get_closest_marker("live"):
             self._guard.lift()
+            self._live_test.enter_context(self._redirect.for_live_test())
+            self._live_test.enter_context(self._start()._server.passing_through())
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_fixture_setup(self) -> None:
@@ -131,6 +191,7 @@ class ModelRun:
         try:
             return (yield)
         finally:
+            self._live_test.close()
             if self._root:
                 self._root._server.finish_test()
             if self._guard:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+from pinfold.core.secrets import scrub
 from pinfold.model.calls import Request
 from pinfold.model.script import Rule
 
@@ -39,9 +40,8 @@ def _json(value: object) -> str:
 
 
 def show(request: Request) -> str:
-    lines = [
-        line if len(line) <= 300 else f"{line[:300]}..." for line in render(request).split("\n")
-    ]
+    text = scrub(render(request))  # before a long line is cut, perhaps inside a secret
+    lines = [line if len(line) <= 300 else f"{line[:300]}..." for line in text.split("\n")]
     if len(lines) > 60:
         lines[20:-35] = [f"  ... {len(lines) - 55} more lines ..."]
     title = f"{request.path}, model {request.model!r}"

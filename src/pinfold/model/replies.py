@@ -153,6 +153,7 @@ class Reply(
     cut_at: int | None = None
     cut_with: Failure | None = None
     hold: Hold | None = None
+    vectors: Sequence[Sequence[float]] = ()  # for embeddings: one for each input
 
     def __post_init__(self) -> None:
         for name in ("text", "reasoning", "refusal"):
@@ -164,6 +165,8 @@ class Reply(
             _require(items := getattr(self, name), (list, tuple), f"Reply.{name}", "a list")
             for item in items:
                 _require(item, kind, f"Each of Reply.{name}", f"a {kind.__name__}")
+        for vector in self.vectors:
+            _require(vector, (list, tuple), "Each of Reply.vectors", "a list of numbers")
         if self.chunks:
             if self.text not in ("", joined := "".join(self.chunks)):
                 raise Invalid(f"Reply.chunks spell {joined!r}, but the text is {self.text!r}.")

@@ -1,23 +1,29 @@
 """The object that a test scripts and then questions."""
 
 import os
+import re
 import sys
 import threading
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import nullcontext
 from types import TracebackType
 from typing import TYPE_CHECKING, Literal, Self, get_args
 
 from pinfold.core.errors import BadInput, CheckFailed, suggest
+from pinfold.core.secrets import peek_environment, scrub
 from pinfold.core.settings import StrPath
 from pinfold.model import environment
 from pinfold.model.calls import Ledger, Mode, Request
+from pinfold.model.catalog import Provider
+from pinfold.model.loops import Loops
+from pinfold.model.native import real_disk
 from pinfold.model.replies import Failure, Reply
 from pinfold.model.script import Answer, Condition, Rule, Script, Unexpected
 from pinfold.model.server import Server
 
 if TYPE_CHECKING:
-    from pinfold.model.decks import Deck
+    from pinfold.model.decks import Deck, Match
 
 
 class When:
@@ -80,6 +86,9 @@ class ScriptedModel:
         self.requests: list[Request] = []
         self.ledger = Ledger()
         self.closed = False
+        # What a call for the list of models is told.
+        self.model_names: list[str] = list(parent.model_names) if parent else ["scripted-model"]
+        self._loops = Loops()
         self._script = Script()
         self._embeddings: Script | None = None
         self._decks: dict[str, Deck] = {}
@@ -95,7 +104,7 @@ class ScriptedModel:
         elif mode != "replay":
             from pinfold.model.tally import Tally
 
-            self._server.forward(mode, Tally(max_calls), dict(os.environ))
+            self._server.forward(mode, Tally(max_calls), peek_environment())
 
     @property
     def mode(self) -> Mode:
@@ -111,6 +120,23 @@ class ScriptedModel:
         """Base URLs and dummy keys, for a child process that does not inherit the environment."""
         return environment.variables(self.url)
 
+    def provider(self, name: str, url: str | None = None, key: str | None = None) -> str:
+        """The base URL for a client of another provider, such as "openrouter".
+
+        For one that pinfold does not know, `url` is its real address and `key` the name of the
+        variable that holds its key. Both are used only to forward calls.
+        """
+        providers = self._server.providers
+        if url is not None:
+            if not re.fullmatch(r"[\w-]+", name) or name in ("openai", "anthropic", "gemini"):
+                raise BadInput(f'A provider needs a name of its own, such as "acme", not {name!r}.')
+            if key is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", key):
+                raise BadInput("`key` is the name of a variable, such as ACME_API_KEY.")
+            providers[name] = Provider(name, (), (key,) if key else (), url)
+        elif name not in providers:
+            raise BadInput(f"Unknown provider {name!r}: give its `url`. {suggest(name, providers)}")
+        return environment.base_url(self.url, providers[name])
+
     def expect(self, *answers: Answer | str) -> None:
         """The next calls get these answers, in order, and each must be used."""
         When(self, self._script, None)._add("expect", answers)
@@ -122,7 +148,7 @@ class ScriptedModel:
 
     @property
     def embeddings(self) -> When:
-        """Calls for embeddings need no rule and use none of the others. Script failures here."""
+        """Calls for embeddings need no rule and use none of the others. Script them here."""
         self._embeddings = self._embeddings or Script()
         return When(self, self._embeddings, None)
 
@@ -132,12 +158,15 @@ class ScriptedModel:
         when: Condition = None,
         marker: str | None = None,
         mask: Sequence[str] = (),
+        ignore: Sequence[str] = (),
+        embeddings: bool = False,
         folder: StrPath | None = None,
     ) -> None:
         """Answer from the cassettes of these prompt versions, or record them.
 
         `when` picks out the calls that belong to them. `marker` is a regular expression that finds
-        a call's case, and each of `mask` one for a part of the prompt that may vary.
+        a call's case, and each of `mask` one for a part of the prompt that may vary. `ignore`
+        names the settings that may. With `embeddings`, those are recorded and replayed too.
         """
         from pinfold.model.decks import Deck, locate
 
@@ -147,7 +176,10 @@ class ScriptedModel:
         near = self._near or os.path.dirname(os.path.abspath(sys._getframe(1).f_code.co_filename))
         for version in versions:
             path = locate(version, folder, near, self._server.top)
-            deck = Deck(path, self.mode, when, marker, mask)
+            # pyfakefs hides the project's files, but a test may have faked the cassettes too.
+            with nullcontext() if os.path.isdir(path) else real_disk():
+                path = locate(version, folder, near, self._server.top)
+                deck = Deck(path, self.mode, when, marker, mask, ignore, embeddings)
             with self._lock:
                 self._decks[version] = deck
 
@@ -159,6 +191,7 @@ class ScriptedModel:
 
     def report(self, problem: str) -> None:
         """Add a reason to fail the test."""
+        problem = scrub(problem, self._server.secrets())
         with self._lock:
             next((one for one in self._chain if not one.closed), self)._problems.append(problem)
 
@@ -169,7 +202,7 @@ class ScriptedModel:
             for script in filter(None, (self._script, self._embeddings) if unused else ()):
                 left = [rule for rule in script.unused() if rule not in self._excused]
                 self._excused.update(left)
-                problems += [f"Never used: {rule}" for rule in left]
+                problems += [scrub(f"Never used: {rule}") for rule in left]
         return problems
 
     def verify(self) -> None:
@@ -205,30 +238,32 @@ class ScriptedModel:
             return [one._embeddings for one in self._chain if one._embeddings]
         return [one._script for one in self._chain]
 
-    def _by_rule(self, request: Request) -> Reply | Failure | None:
+    def _rule_for(self, request: Request) -> Rule | None:
         for script in self._scripts(request):
             with self._lock:
                 rule = script.take(request)
             if rule:
-                return rule.respond(request)
+                return rule
         return None
 
     def _decks_for(self, request: Request) -> "list[Deck]":
         with self._lock:
             decks = {name: deck for one in self._chain[::-1] for name, deck in one._decks.items()}
-        # Embeddings are never recorded: later prompts must be built on the vectors of a replay.
-        if not decks or request.api == "embeddings":
+        if request.api == "embeddings":
+            decks = {name: deck for name, deck in decks.items() if deck.embeddings}
+        if not decks:
             return []
         from pinfold.model.decks import claiming
 
         return claiming(list(decks.values()), request)
 
-    def _replay(self, request: Request, decks: "list[Deck]") -> Reply:
+    def _replay(self, request: Request, decks: "list[Deck]") -> "Match":
         from pinfold.model.decks import replay
 
+        secrets = self._server.secrets(request)
         try:
             with self._lock:
-                return replay(decks, request, self._server.test, self._played)
+                return replay(decks, request, self._server.test, self._played, secrets)
         except Unexpected as miss:
             if any(one._script.rules for one in self._chain):
                 raise Unexpected(f"{miss}\n{self._nearest(request)}") from None
@@ -244,7 +279,7 @@ class ScriptedModel:
             if script.default:
                 return script.default.respond(request)
         if request.api == "embeddings":
-            from pinfold.model.providers.embeddings import usual
+            from pinfold.model.vectors import usual
 
             return usual(request)
         from pinfold.model.prompts import show

@@ -38,6 +38,8 @@ class _Load(msgspec.Struct, forbid_unknown_fields=True):
     when: _Marker | None = None
     marker: str | None = None
     mask: list[str] = []
+    ignore: list[str] = []
+    embeddings: bool = False
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -70,8 +72,8 @@ def follow(model: ScriptedModel, path: str) -> None:
         folder = os.path.join(os.path.dirname(path), "cassettes")
         for index, given in enumerate(script.load):
             place = f"{path}: $.load[{index}]"
-            one = _Load(given) if isinstance(given, str) else given
-            model.load(one.version, when=one.when, marker=one.marker, mask=one.mask, folder=folder)
+            options = msgspec.structs.asdict(_Load(given) if isinstance(given, str) else given)
+            model.load(options.pop("version"), folder=folder, **options)
     except BadInput as error:
         raise BadInput(f"{place}: {error}") from None
 

@@ -1,20 +1,28 @@
 """Take a request off the wire, check it as the provider would, and have the script answer it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 import msgspec
 
+from pinfold.core.connections import GUARD_PATH
 from pinfold.core.errors import CheckFailed
-from pinfold.model.calls import Api, Charge, Mode, Outcome, Request
-from pinfold.model.delivery import Delivery, send_failure, with_call_ids
-from pinfold.model.providers import format_of, route
-from pinfold.model.providers.base import Rejected, Store
-from pinfold.model.replies import Failure
+from pinfold.core.secrets import find_secrets, peek_environment, scrub
+from pinfold.model.calls import Charge, Mode, Outcome, Request
+from pinfold.model.catalog import PROVIDERS
+from pinfold.model.delivery import Delivery, send_failure, send_recorded, with_call_ids
+from pinfold.model.environment import DUMMY_KEY
+from pinfold.model.providers import format_of, guess, route
+from pinfold.model.providers.base import NAMED_CONVERSATION, Rejected, Store, encode
+from pinfold.model.providers.checks import objection
+from pinfold.model.replies import Failure, Reply
 from pinfold.model.script import Unexpected
 from pinfold.model.transport import Exchange, Listener
 
 if TYPE_CHECKING:
+    from pinfold.model.decks import Deck
+    from pinfold.model.endpoints import Endpoint
     from pinfold.model.scripted import ScriptedModel
     from pinfold.model.tally import Tally
     from pinfold.model.upstream import Upstream
@@ -31,6 +39,10 @@ class Server:
         self.test = ""  # the running test's id
         self.top: str | None = None  # cassettes are not sought above this folder
         self.controls: dict[str, Callable[[], None]] = {}  # what a POST to each path does
+        self.providers = dict(PROVIDERS)
+        self.real: Mapping[str, str] = {}  # the variables that ours have replaced
+        self.judge: Callable[[str, str, bool], str] | None = None  # the guard, for children
+        self._passing_through = False
         self._listener = Listener(self._handle, port)
         self.port = self._listener.port
         self.url = f"http://127.0.0.1:{self.port}"
@@ -39,7 +51,22 @@ class Server:
         """From now on, calls that no rule answers go to the providers that `real` names."""
         from pinfold.model.upstream import Upstream
 
-        self.mode, self.upstream = mode, Upstream(real, tally, self.store, self.models[0].report)
+        self.mode, self.real = mode, real
+        self.upstream = Upstream(tally, self.store, self.models[0].report)
+
+    @contextmanager
+    def passing_through(self) -> Iterator[None]:
+        """For a live test: a client made at import calls us, but means its provider."""
+        self._passing_through = True
+        try:
+            yield
+        finally:
+            self._passing_through = False
+
+    def secrets(self, request: Request | None = None) -> dict[str, str]:
+        """What must not be stored or shown: the environment's secrets, and a call's own."""
+        found = request.headers.secret_words() if request else {}
+        return found | find_secrets(peek_environment()) | find_secrets(self.real)
 
     def settle(self) -> None:
         if self.upstream:
@@ -49,6 +76,8 @@ class Server:
         if self.upstream:
             self.upstream.finish()
         self.test = ""
+        for name in [name for name in self.store if name.startswith(NAMED_CONVERSATION)]:
+            del self.store[name]  # the next test may use the same name
 
     def close(self) -> None:
         self._listener.close()
@@ -62,22 +91,32 @@ class Server:
         if path in self.controls and exchange.method == "POST":
             self._control(exchange, path, model)
             return
-        api = route(path) if exchange.method == "POST" else None
-        guess: Api = "anthropic" if "anthropic-version" in exchange.headers else "chat"
-        request = Request(
-            api or ("gemini" if ":" in path else guess), path, exchange.headers, exchange.body
-        )
+        if path == GUARD_PATH and self.judge:
+            problem = self.judge(*msgspec.json.decode(exchange.body)).encode()
+            exchange.send(exchange.head(403 if problem else 200, "text/plain", len(problem)))
+            exchange.send(problem)
+            return
+        known = route(exchange.method, path)
+        api, wire = known or guess(path, exchange.headers)
+        request = Request(api, path, exchange.headers, exchange.body, wire=wire)
+        if path.startswith("/to/"):
+            request.provider = path.split("/")[2]
 
         def refuse(
             outcome: Outcome, problem: str, failure: Failure, param: str | None = None
         ) -> None:
+            secrets = self.secrets(request)
+            failure = msgspec.structs.replace(failure, message=scrub(failure.message, secrets))
             request.outcome, request.reply = outcome, failure
-            model.report(problem)
+            model.report(scrub(problem, secrets))
             send_failure(exchange, request, failure, param)
 
         try:
+            if self._passing_through:
+                self._pass_on(exchange, request)
+                return
             try:
-                self._read(exchange, request, known=api is not None)
+                self._read(exchange, request, known=known is not None)
             finally:
                 model.requests.append(request)
             self._answer(exchange, request, model)
@@ -107,28 +146,91 @@ class Server:
         if not known:
             raise Unexpected(f"The scripted model does not serve {exchange.method} {request.path}.")
         try:
-            format_of(request.api).read(request, self.store)
+            format_of(request.wire).read(request, self.store)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise Rejected(f"The request body is malformed: {error}") from None
         except RecursionError:
             raise Rejected("The request body is nested too deeply.") from None
 
+    def _pass_on(self, exchange: Exchange, request: Request) -> None:
+        from pinfold.model.upstream import pass_on
+
+        pass_on(exchange, self._endpoint(exchange, request))
+
+    def _endpoint(self, exchange: Exchange, request: Request) -> "Endpoint":
+        from pinfold.model.endpoints import endpoint
+
+        real = {**peek_environment(), **self.real}
+        real = {name: value for name, value in real.items() if not self._is_ours(value)}
+        return endpoint(request, exchange.target, real, self.providers)
+
+    def _is_ours(self, value: str) -> bool:
+        return value.startswith((DUMMY_KEY, f"{self.url}/")) or value == self.url
+
     def _answer(self, exchange: Exchange, request: Request, model: "ScriptedModel") -> None:
-        answer = model._by_rule(request)
-        if answer is None and self.upstream and self.mode == "live":
-            self.upstream.relay(exchange, request, model.ledger)
+        if request.api == "lookup":
+            self._look_up(exchange, request, model)
             return
-        if answer is None and (decks := model._decks_for(request)):
-            if self.upstream:
-                self.upstream.record(exchange, request, model.ledger, decks, self.test)
+        # A provider that is asked, or was recorded, knows best what it accepts.
+        rejection = objection(request)
+        if rejection and not (self.upstream or model._decks_for(request)):
+            raise rejection
+        rule = model._rule_for(request)
+        if rule:
+            answer = rule.respond(request)
+        elif self.upstream and self.mode == "live":
+            request.forwarded = True
+            self.upstream.relay(exchange, request, self._endpoint(exchange, request), model.ledger)
+            return
+        elif decks := model._decks_for(request):
+            replayed = self._from_cassettes(exchange, request, model, decks)
+            if replayed is None:
                 return
-            answer = model._replay(request, decks)
-        answer = answer or model._by_default(request)
+            answer = replayed
+        else:
+            answer = model._by_default(request)
+        if rejection:
+            raise rejection
         if isinstance(answer, Failure):
             request.outcome, request.reply = "failed", answer
             send_failure(exchange, request, answer)
             return
-        request.reply = reply = with_call_ids(request, answer)
+        reply = with_call_ids(request, answer)
+        if reply.tool_calls and (rule is None or rule.kind == "reply"):
+            model._loops.check(request, reply)
+        request.reply = reply
         delivery = Delivery(exchange, request, reply, self.store)
         model.ledger.calls.append(Charge(request, reply.usage))
         delivery.send(lambda: model.closed, model.report)
+
+    def _from_cassettes(
+        self, exchange: Exchange, request: Request, model: "ScriptedModel", decks: "list[Deck]"
+    ) -> Reply | None:
+        """None if the call has been answered, in the provider's own words."""
+        if self.upstream:
+            request.forwarded = True
+            to = self._endpoint(exchange, request)
+            self.upstream.record(exchange, request, to, model.ledger, decks, self.test)
+            return None
+        from pinfold.model.recordings import to_answer
+
+        match = model._replay(request, decks)
+        reply, documents = to_answer(match.call, request, match.values, self.store)
+        if documents is None:
+            return reply
+        request.reply = reply
+        model.ledger.calls.append(Charge(request, reply.usage))
+        send_recorded(exchange, request, documents)
+        return None
+
+    def _look_up(self, exchange: Exchange, request: Request, model: "ScriptedModel") -> None:
+        """Lists and counts are made up in a recording too, as they will be in its replay."""
+        from pinfold.model.providers import lookups
+
+        if self.upstream and (self.mode == "live" or lookups.creates_conversation(request)):
+            request.forwarded = True
+            self.upstream.relay(exchange, request, self._endpoint(exchange, request), None)
+            return
+        body = encode(lookups.answer(request, model.model_names, self.store))
+        request.outcome, request.reply = "complete", Reply()
+        exchange.send(exchange.head(200, "application/json", len(body)) + body)

@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import msgspec
+
 from pinfold.core.errors import BadInput, CheckFailed, Missing
 from pinfold.model import environment
-from pinfold.model.calls import Mode
+from pinfold.model.calls import Message, Mode
 from pinfold.model.scripted import ScriptedModel, summarise
 from pinfold.model.scriptfile import follow
 
@@ -31,8 +33,13 @@ def serve(
         model.close()
     problems = model.take_problems()
     calls = [
-        {"api": one.api, "model": one.model, "outcome": one.outcome, "messages": one.messages}
-        for one in model.requests
+        {
+            "api": request.api,
+            "model": request.model,
+            "outcome": request.outcome,
+            "messages": _without_secrets(request.messages),
+        }
+        for request in model.requests
     ]
     data = {"url": model.url, "requests": calls, "usage": model.ledger.total, "problems": problems}
     if problems:
@@ -41,6 +48,21 @@ def serve(
         raise CheckFailed(f"{command[0]} exited with {status}.", code="command_failed", data=data)
     print(f"Answered {len(calls)} calls, all of them expected.", file=sys.stderr)
     return data
+
+
+def _without_secrets(messages: list[Message]) -> list[Any]:
+    from pinfold.core.secrets import find_secrets, scrub
+    from pinfold.model.masks import rewrite
+
+    secrets = find_secrets(os.environ)
+    shown: list[Any] = msgspec.json.decode(msgspec.json.encode(messages))
+
+    def hide(value: str | int) -> str | int:
+        return scrub(value, secrets) if isinstance(value, str) else value
+
+    for message in shown:
+        rewrite([message], hide, everywhere=True)
+    return shown
 
 
 def _wait(url: str) -> int:

@@ -1,15 +1,18 @@
 """HTTP/1.1 on loopback, with a thread for each connection so that a held reply blocks no other."""
 
+import _socket
+import _thread
 import socket
 import threading
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from http import HTTPStatus
 
 import httptools
 
 from pinfold.model.calls import Headers
+from pinfold.model.native import start_thread
 
 BODY_LIMIT = 32 * 2**20
 HEAD_LIMIT = 64 * 2**10
@@ -21,7 +24,7 @@ _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
 class Exchange:
     """One request, and the means to answer it. `flaw` is set if the request is unreadable."""
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: _socket.socket) -> None:
         self.connection = connection
         self.method = ""
         self.target = ""
@@ -74,7 +77,7 @@ LAST_CHUNK = b"0\r\n\r\n"
 class _Reader:
     """Reads the requests of one connection. httptools calls the `on_` methods."""
 
-    def __init__(self, connection: socket.socket) -> None:
+    def __init__(self, connection: _socket.socket) -> None:
         self._connection = connection
         self._parser = httptools.HttpRequestParser(self)
         self._ready: deque[Exchange] = deque()
@@ -154,10 +157,13 @@ def _may_reuse(headers: Headers) -> bool:
 class Listener:
     def __init__(self, handle: Callable[[Exchange], None], port: int = 0) -> None:
         self._handle = handle
-        self._socket = socket.create_server(("127.0.0.1", port), backlog=4096)
+        # Bare sockets and locks throughout: gevent's belong to the thread that made them.
+        listening = socket.create_server(("127.0.0.1", port), backlog=4096)
+        self._socket = _socket.socket(fileno=listening.detach())
+        self._socket.setblocking(True)
         self.port: int = self._socket.getsockname()[1]
-        self._lock = threading.Lock()
-        self._open: set[socket.socket] = set()
+        self._lock = _thread.RLock()  # type: ignore[attr-defined]
+        self._open: set[_socket.socket] = set()
         self._waiting = 0
         self._closed = False
         self._add_thread()
@@ -174,22 +180,23 @@ class Listener:
 
     def _add_thread(self) -> None:
         self._waiting += 1
-        threading.Thread(target=self._work, name="pinfold-model", daemon=True).start()
+        start_thread(self._work)
 
     def _work(self) -> None:
         # Threads accept for themselves and are reused: no hand-over, and rarely a thread's start.
         while not self._closed:
             try:
-                connection, _ = self._socket.accept()
+                descriptor, _ = self._socket._accept()  # type: ignore[attr-defined]
             except OSError:
                 threading.Event().wait(0.01)  # closed, or out of descriptors for now
                 continue
+            connection = _socket.socket(fileno=descriptor)
             with self._lock:
                 self._open.add(connection)
                 self._waiting -= 1
                 if not self._waiting:
                     self._add_thread()
-            with connection:
+            with closing(connection):
                 with suppress(OSError):
                     self._converse(connection)
                 with self._lock:
@@ -198,7 +205,7 @@ class Listener:
                         return
                     self._waiting += 1
 
-    def _converse(self, connection: socket.socket) -> None:
+    def _converse(self, connection: _socket.socket) -> None:
         connection.settimeout(None)  # whatever default the application has set
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         reader = _Reader(connection)

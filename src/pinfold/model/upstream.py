@@ -1,9 +1,8 @@
-"""Forward a call to the real provider as it is, and note the answer in neutral form."""
+"""Forward a call to the real provider as it is, and note its answer."""
 
-import re
 import threading
 import urllib.request
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from http.client import HTTPException, HTTPResponse
 from urllib.parse import urlsplit
 
@@ -11,29 +10,39 @@ import msgspec
 
 from pinfold.core.errors import BadInput
 from pinfold.model import cassettes, guard
-from pinfold.model.calls import Charge, Ledger, Request
+from pinfold.model.calls import Charge, Ledger, Message, Request
 from pinfold.model.cassettes import Call
 from pinfold.model.decks import Deck, ambiguous
-from pinfold.model.endpoints import Endpoint, endpoint
+from pinfold.model.endpoints import Endpoint
+from pinfold.model.framing import read_stream
+from pinfold.model.native import real_disk
 from pinfold.model.prompts import render
 from pinfold.model.providers import format_of
 from pinfold.model.providers.base import Json, Store
-from pinfold.model.replies import Failure, Reply
+from pinfold.model.recordings import Answer, to_call
+from pinfold.model.replies import Failure
 from pinfold.model.script import Unexpected
 from pinfold.model.tally import Tally
 from pinfold.model.transport import LAST_CHUNK, Exchange, chunk
 
 _TIMEOUT = 600  # the SDKs' own
-_RELAYED = ("retry-after", "retry-after-ms", "x-should-retry", "x-request-id", "request-id")
+_RELAYED = (
+    "retry-after",
+    "retry-after-ms",
+    "x-should-retry",
+    "x-request-id",
+    "request-id",
+    "x-amzn-errortype",
+)
 
-Keep = Callable[[Reply, Endpoint], None]
+_STREAMS = ("text/event-stream", "application/x-ndjson", "application/vnd.amazon.eventstream")
+
+Keep = Callable[[Answer, list[str]], None]
 
 
 class Upstream:
-    def __init__(
-        self, real: Mapping[str, str], tally: Tally, store: Store, report: Callable[[str], None]
-    ) -> None:
-        self._real, self.tally, self._store, self._report = real, tally, store, report
+    def __init__(self, tally: Tally, store: Store, report: Callable[[str], None]) -> None:
+        self.tally, self._store, self._report = tally, store, report
         self._quiet = threading.Condition()
         self._in_flight = 0
         self._failed: dict[bytes, str] = {}  # by request body: a retry that succeeds clears it
@@ -41,33 +50,44 @@ class Upstream:
         self._recorded: dict[tuple[str, str | None], list[Call]] = {}
 
     def record(
-        self, exchange: Exchange, request: Request, ledger: Ledger, decks: list[Deck], test: str
+        self,
+        exchange: Exchange,
+        request: Request,
+        to: Endpoint,
+        ledger: Ledger,
+        decks: list[Deck],
+        test: str,
     ) -> None:
-        prompt = render(request)
         if len(decks) > 1:
-            if len(known := [deck for deck in decks if deck.exact(request, prompt)]) != 1:
+            prompt = render(request)
+            known = [deck for deck in decks if any(deck.matches(request, prompt, to.secrets))]
+            if len(known) != 1:
                 raise ambiguous(decks, request)
             decks = known
         deck = decks[0]
 
-        def keep(reply: Reply, to: Endpoint) -> None:
-            call = Call(
-                test=test or None,
-                model=request.model,
-                prompt=deck.masked(to.scrub(prompt)),
-                reply=reply,
-            )
-            call = msgspec.json.decode(to.scrub(msgspec.json.encode(call).decode()), type=Call)
-            self._recorded.setdefault(deck.shelf(request, to.scrub(test)), []).append(call)
+        def keep(answer: Answer, lost: list[str]) -> None:
+            call = to_call(request, answer, lost, test, deck.masks, deck.ignore, to.secrets)
+            # The case names the file, so it is sought where no secret is left.
+            harmless = msgspec.structs.replace(request)
+            harmless.messages = [
+                Message(said.role, to.scrub(said.text)) for said in request.messages
+            ]
+            self._recorded.setdefault(deck.shelf(harmless, to.scrub(test)), []).append(call)
 
-        self.relay(exchange, request, ledger, keep)
+        self.relay(exchange, request, to, ledger, keep)
 
     def relay(
-        self, exchange: Exchange, request: Request, ledger: Ledger, keep: Keep | None = None
+        self,
+        exchange: Exchange,
+        request: Request,
+        to: Endpoint,
+        ledger: Ledger | None,
+        keep: Keep | None = None,
     ) -> None:
-        request.forwarded = True
-        to = endpoint(request, exchange.target, self._real)
-        if not self.tally.take():
+        with real_disk():
+            allowed = self.tally.take()
+        if not allowed:
             self._whole = False
             raise Unexpected(
                 f"This run has reached its cap of {self.tally.limit} calls to providers, so this "
@@ -76,7 +96,7 @@ class Upstream:
         with self._quiet:
             self._in_flight += 1
         try:
-            with self._open(to, request) as response:
+            with _open(to, exchange) as response:
                 if response.status != 200:
                     self._relay_error(exchange, request, response, to)
                     return
@@ -95,22 +115,6 @@ class Upstream:
                 self._in_flight -= 1
                 self._quiet.notify_all()
 
-    def _open(self, to: Endpoint, request: Request) -> HTTPResponse:
-        # Without the handler for redirects, which would take the key to wherever they lead.
-        opener = urllib.request.OpenerDirector()
-        opener.add_handler(urllib.request.HTTPHandler())
-        if urlsplit(to.url).scheme == "https":
-            opener.add_handler(urllib.request.HTTPSHandler())
-        opener.add_handler(urllib.request.ProxyHandler())
-        try:
-            with guard.exempt():
-                response: HTTPResponse = opener.open(
-                    urllib.request.Request(to.url, request.raw, to.headers), timeout=_TIMEOUT
-                )
-        except ValueError:  # its message would quote the key
-            raise Unexpected(f"The URL or the key for {to.host} is not valid in HTTP.") from None
-        return response
-
     def _relay_error(
         self, exchange: Exchange, request: Request, response: HTTPResponse, to: Endpoint
     ) -> None:
@@ -125,17 +129,15 @@ class Upstream:
         self, exchange: Exchange, request: Request, response: HTTPResponse, documents: list[bytes]
     ) -> bytes:
         """Send all but the end, which is returned. A client that leaves is billed all the same."""
-        if response.headers.get_content_type() != "text/event-stream":
+        if response.headers.get_content_type() not in _STREAMS:
             documents.append(body := response.read())
             return _head(exchange, response, 200, len(body)) + body
         waiting = _head(exchange, response, 200, None)
-        for event in _events(response):
+        for event, data in read_stream(_pieces(response), response.headers.get_content_type()):
             if not exchange.send(waiting):
                 request.outcome = "disconnected"
             waiting = chunk(event)
-            lines = event.splitlines()
-            data = b"".join(line[5:] for line in lines if line.startswith(b"data:")).strip()
-            if data and data != b"[DONE]":
+            if data:
                 documents.append(data)
         return waiting + LAST_CHUNK
 
@@ -143,7 +145,7 @@ class Upstream:
         self,
         request: Request,
         documents: list[bytes],
-        ledger: Ledger,
+        ledger: Ledger | None,
         keep: Keep | None,
         to: Endpoint,
     ) -> None:
@@ -155,16 +157,15 @@ class Upstream:
             if error := next((one["error"] for one in heard if one.get("error")), None):
                 self._failed[request.raw] = to.scrub(f"{to.host} sent an error: {error}")
                 return
-            request.reply = reply = format_of(request.api).hear(request, heard, self._store, lost)
+            request.reply = reply = format_of(request.wire).hear(request, heard, self._store, lost)
         except (LookupError, TypeError, ValueError, AttributeError, msgspec.DecodeError) as error:
             self._failed[request.raw] = to.scrub(f"Cannot read the answer of {to.host}: {error!r}")
             return
         self._failed.pop(request.raw, None)
-        ledger.calls.append(Charge(request, reply.usage))
-        if keep and lost:
-            self._failed[request.raw] = f"A cassette cannot hold the answer: it has {lost[0]}."
-        elif keep:
-            keep(reply, to)
+        if ledger is not None:
+            ledger.calls.append(Charge(request, reply.usage))
+        if keep:
+            keep(Answer(reply, heard), lost)
 
     def settle(self) -> None:
         """Wait for the calls in flight, and report those that never succeeded."""
@@ -186,13 +187,44 @@ class Upstream:
         recorded, self._recorded = self._recorded, {}
         for (path, case), calls in recorded.items():
             try:
-                with self.tally.lock:
+                with real_disk(), self.tally.lock:
                     cassettes.write(path, case, calls, replace=self._whole)
             except (OSError, BadInput) as error:
                 self._report(f"Cannot write the cassette {path}: {error}")
             else:
                 self.tally.wrote(path)
         self._whole = True
+
+
+def pass_on(exchange: Exchange, to: Endpoint) -> None:
+    """Relay any call without reading it."""
+    try:
+        with _open(to, exchange) as response:
+            exchange.send(_head(exchange, response, response.status, None))
+            for piece in _pieces(response):
+                if not exchange.send(chunk(piece)):
+                    return
+        exchange.send(LAST_CHUNK)
+    except (OSError, HTTPException):
+        exchange.keep_alive = False  # the client sees a broken connection, as it would have
+
+
+def _open(to: Endpoint, exchange: Exchange) -> HTTPResponse:
+    # Without the handler for redirects, which would take the key to wherever they lead.
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.HTTPHandler())
+    if urlsplit(to.url).scheme == "https":
+        opener.add_handler(urllib.request.HTTPSHandler())
+    opener.add_handler(urllib.request.ProxyHandler())
+    try:
+        call = urllib.request.Request(
+            to.url, exchange.body or None, to.headers, method=exchange.method
+        )
+        with guard.exempt():
+            response: HTTPResponse = opener.open(call, timeout=_TIMEOUT)
+    except ValueError:  # its message would quote the key
+        raise Unexpected(f"The URL or the key for {to.host} is not valid in HTTP.") from None
+    return response
 
 
 def _head(exchange: Exchange, response: HTTPResponse, status: int, length: int | None) -> bytes:
@@ -203,10 +235,6 @@ def _head(exchange: Exchange, response: HTTPResponse, status: int, length: int |
     return exchange.head(status, kind, length, extra.encode("latin-1"))
 
 
-def _events(response: HTTPResponse) -> Iterator[bytes]:
-    rest = b""
+def _pieces(response: HTTPResponse) -> Iterator[bytes]:
     while data := response.read1(2**16):  # readline() would take a cut stream for a whole one
-        *events, rest = re.split(rb"(?<=\n\n)|(?<=\r\n\r\n)", rest + data)
-        yield from events
-    if rest:
-        yield rest
+        yield data

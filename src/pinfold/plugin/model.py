@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from pinfold.core.errors import BadInput
+
 if TYPE_CHECKING:
     from pinfold.model import ScriptedModel
     from pinfold.model.hooks import ModelRun
@@ -37,10 +39,32 @@ def _option(config: pytest.Config, name: str) -> Any:
     return config.getoption(name) if ours else OPTIONS[name]["default"]
 
 
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Before any of the project is imported: most applications make their client at import."""
+    from pinfold.core.recording import bookkeeping
+    from pinfold.core.settings import find_settings
+    from pinfold.plugin._model_usage import project_uses_model
+
+    with bookkeeping():
+        try:
+            has_settings = "model" in find_settings(early_config.rootpath)[1]
+        except BadInput:
+            has_settings = False  # the part that needs the settings will say what is wrong
+        guard = None
+        if has_settings:
+            from pinfold.model.hooks import guard_setting
+
+            guard = guard_setting(early_config)
+        if guard is None:
+            guard = project_uses_model(early_config)
+        if guard:
+            _run(early_config).guard_whole_run()
+
+
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "live: this test may call a real model provider")
-    if _option(config, "--model-mode") != "replay":
-        _run(config)
+    if (mode := _option(config, "--model-mode")) != "replay":
+        _run(config).forward(mode, _option(config, "--model-max-calls"))
 
 
 @pytest.hookimpl(tryfirst=True)  # before -k, -m or the gate deselect anything
@@ -66,7 +90,7 @@ def _run(config: pytest.Config) -> "ModelRun":
     if run is None:
         from pinfold.model import hooks
 
-        run = hooks.ModelRun(config, *(_option(config, name) for name in OPTIONS))
+        run = hooks.ModelRun(config)
         config.pluginmanager.register(run, "pinfold-model")
     return run
 

@@ -1,7 +1,9 @@
 """Anthropic Messages."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Literal
+from urllib.parse import unquote
 
 import msgspec
 
@@ -13,13 +15,16 @@ from pinfold.model.providers.base import (
     Rejected,
     Store,
     arguments,
+    counted,
     describe,
+    encode,
     event,
+    require_end,
     result,
     serial,
     text_of,
 )
-from pinfold.model.replies import Failure, Reply, Stop, ToolCall, Usage
+from pinfold.model.replies import Failure, Reply, Stop, ToolCall
 
 _STOP: dict[Stop, str] = {
     "end": "end_turn",
@@ -72,9 +77,9 @@ class _Output(msgspec.Struct):
 
 
 class _Body(msgspec.Struct):
-    model: str
     max_tokens: Annotated[int, msgspec.Meta(ge=0)]
     messages: list[_Message]
+    model: str | None = None
     system: str | list[Json] | None = None
     stream: bool | None = None
     tools: list[_Tool] | None = None
@@ -86,7 +91,8 @@ _decode = msgspec.json.Decoder(_Body).decode
 
 def read(request: Request, store: Store) -> None:
     body = _decode(request.raw)
-    request.model, request.stream = body.model, bool(body.stream)
+    request.model = body.model or _model_in_path(request.path)
+    request.stream = bool(body.stream) or request.path.endswith("-with-response-stream")
     request.tools = [Tool(t.name, t.description or "", t.input_schema) for t in body.tools or ()]
     if body.output_config and body.output_config.format:
         request.output_schema = body.output_config.format.schema
@@ -107,6 +113,14 @@ def read(request: Request, store: Store) -> None:
         role = one.role
         request.messages += _messages(one, index, waiting)
     _require_answered(waiting, len(body.messages) - 1)
+
+
+def _model_in_path(path: str) -> str:
+    """Bedrock and Vertex AI name it there."""
+    match = re.search(r"/model/(.+)/invoke|/models/([^/]+):", path)
+    if not match:
+        raise Rejected("model: Field required")
+    return unquote(match[1] or match[2])
 
 
 def _messages(one: _Message, index: int, waiting: dict[str | None, ToolCall]) -> Iterator[Message]:
@@ -244,7 +258,8 @@ def error_event(failure: Failure, sent: int) -> bytes:
 
 
 def _assemble(events: list[Json]) -> Json:
-    message: Json = events[0]["message"]
+    events = msgspec.json.decode(encode(events))  # a copy: the caller records its own
+    message: Json = [event["message"] for event in events if "message" in event].pop(0)
     for one in events:
         if one["type"] == "content_block_start":
             message["content"].append(one["content_block"])
@@ -264,7 +279,8 @@ def hear(request: Request, documents: list[Json], store: Store, lost: list[str])
     for block in blocks:
         if block["type"] not in ("text", "tool_use", *_THINKING):
             lost.append(f"a block of type {block['type']!r}")
-    if reason in (None, "pause_turn"):
+    require_end(reason)
+    if reason == "pause_turn":
         lost.append(f"the stop reason {reason!r}")
     text = "".join(block.get("text", "") for block in blocks)
     read, written = (counts.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
@@ -274,16 +290,20 @@ def hear(request: Request, documents: list[Json], store: Store, lost: list[str])
     return Reply(
         "" if reason == "refusal" else text,
         [
-            ToolCall(block["name"], arguments(block.get("partial_json", "")) or block["input"])
+            ToolCall(
+                block["name"],
+                arguments(block.get("partial_json", "")) or block["input"],
+                block["id"],
+            )
             for block in blocks
             if block["type"] == "tool_use"
         ],
-        Usage(
-            input=counts["input_tokens"] + read + written,
-            output=counts["output_tokens"],
-            cache_read=read,
-            cache_write=written,
-            reasoning=(counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
+        counted(
+            counts["input_tokens"] + read + written,
+            counts["output_tokens"],
+            read,
+            written,
+            (counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
         ),
         reasoning="".join(block.get("thinking", "") for block in blocks),
         refusal=text if reason == "refusal" else "",

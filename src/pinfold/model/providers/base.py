@@ -6,12 +6,14 @@ from typing import Any, Protocol
 
 import msgspec
 
+from pinfold.core.errors import Invalid
 from pinfold.model.calls import Message, Request, ToolResult
-from pinfold.model.replies import Failure, Reply, ToolCall
+from pinfold.model.replies import Failure, Reply, ToolCall, Usage
 
 Json = dict[str, Any]
 # The Responses API's memory: the conversation behind each response id, and each item by its id.
 Store = dict[str, list[Message]]
+NAMED_CONVERSATION = "conversation "  # begins the key of one that was created elsewhere
 
 encode = msgspec.json.Encoder().encode
 serial = itertools.count(1).__next__
@@ -81,13 +83,35 @@ class Format(Protocol):
     def hear(self, request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
         """A real provider's answer in neutral form: its one body, or the data of its events.
 
-        What a Reply cannot express is named in `lost`.
+        What a Reply cannot express is named in `lost`. An answer that broke off raises.
         """
 
 
 def describe(failure: Failure) -> str:
     usual = {429: "Rate limit exceeded.", 503: "Overloaded", 529: "Overloaded"}
     return failure.message or usual.get(failure.status, f"Scripted error {failure.status}.")
+
+
+def require_end(ended: object) -> None:
+    if not ended:
+        raise Invalid("The answer stops before its end.")
+
+
+def counted(
+    given: int, made: int, cache_read: int = 0, cache_write: int = 0, reasoning: int = 0
+) -> Usage:
+    """Some servers count cached or reasoning tokens beside the totals, and not inside them."""
+    if cache_read + cache_write > given:
+        given += cache_read + cache_write
+    if reasoning > made:
+        made += reasoning
+    return Usage(
+        input=given,
+        output=made,
+        cache_read=cache_read,
+        cache_write=cache_write,
+        reasoning=reasoning,
+    )
 
 
 def arguments(text: str) -> Json | str:

@@ -14,6 +14,7 @@ from pinfold.model.providers.base import (
     Store,
     arguments,
     event,
+    require_end,
     result,
     serial,
     text_of,
@@ -30,17 +31,26 @@ class _Function(msgspec.Struct):
     arguments: str
 
 
+class _Custom(msgspec.Struct):
+    name: str
+    input: str
+
+
 class _Call(msgspec.Struct):
     id: str
-    function: _Function
+    function: _Function | None = None
+    custom: _Custom | None = None
 
 
 class _Message(msgspec.Struct):
-    role: Literal["system", "developer", "user", "assistant", "tool"]
+    role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: str | list[Json] | None = None
     refusal: str | None = None
     tool_calls: list[_Call] | None = None
     tool_call_id: str | None = None
+    function_call: _Function | None = None
+    name: str | None = None
+    audio: Json | None = None
 
 
 class _Definition(msgspec.Struct):
@@ -64,8 +74,8 @@ class _Format(msgspec.Struct):
 
 
 class _Body(msgspec.Struct):
-    model: str
     messages: list[_Message]
+    model: str | None = None
     stream: bool | None = None
     stream_options: Json | None = None
     tools: list[_Tool] | None = None
@@ -77,7 +87,9 @@ _decode = msgspec.json.Decoder(_Body).decode
 
 def read(request: Request, store: Store) -> None:
     body = _decode(request.raw)
-    request.model, request.stream = body.model, bool(body.stream)
+    request.model, request.stream = body.model or "", bool(body.stream)
+    if body.model is None and "/deployments/" not in request.path:  # Azure's path names it
+        raise Rejected("you must provide a model parameter")
     for index, tool in enumerate(body.tools or ()):
         if not (given := tool.function or tool.custom):
             place = f"tools[{index}].function"
@@ -93,9 +105,9 @@ def read(request: Request, store: Store) -> None:
         raise Rejected(message, param="stream_options")
     waiting: dict[str | None, ToolCall] = {}
     for index, one in enumerate(body.messages):
-        if one.content is None and not (
-            one.role == "assistant" and (one.tool_calls or one.refusal)
-        ):
+        has_other_content = one.tool_calls or one.function_call or one.refusal or one.audio
+        may_be_empty = one.role == "function" or (one.role == "assistant" and has_other_content)
+        if one.content is None and not may_be_empty:
             message = "Invalid value for 'content': expected a string, got null."
             raise Rejected(message, param=f"messages.[{index}].content")
         if one.content == [] or one.tool_calls == []:
@@ -111,15 +123,25 @@ def read(request: Request, store: Store) -> None:
             request.messages.append(result(waiting.pop(one.tool_call_id), text))
             continue
         _require_answered(waiting)
-        calls = tuple(
-            ToolCall(call.function.name, arguments(call.function.arguments), call.id)
-            for call in one.tool_calls or ()
-        )
+        if one.role == "function":
+            request.messages.append(result(ToolCall(one.name or ""), text))
+            continue
+        calls = tuple(map(_read_call, one.tool_calls or ()))
         waiting = {call.id: call for call in calls}
+        if legacy := one.function_call:
+            calls += (ToolCall(legacy.name, arguments(legacy.arguments)),)
         request.messages.append(
             Message("system" if one.role == "developer" else one.role, text, calls)
         )
     _require_answered(waiting)
+
+
+def _read_call(call: _Call) -> ToolCall:
+    if call.custom:
+        return ToolCall(call.custom.name, call.custom.input, call.id)
+    if not call.function:
+        raise Rejected("Missing required parameter: 'tool_calls[].function'.", param="messages")
+    return ToolCall(call.function.name, arguments(call.function.arguments), call.id)
 
 
 def _empty(place: str) -> Rejected:
@@ -150,7 +172,25 @@ def _envelope(request: Request, kind: str) -> Json:
     }
 
 
-def _call(call: ToolCall, text: str) -> Json:
+def _is_custom(request: Request, call: ToolCall) -> bool:
+    tools = request.body.get("tools") or ()
+    return any((tool.get("custom") or {}).get("name") == call.name for tool in tools)
+
+
+def _uses_functions(request: Request) -> bool:
+    """`functions` came before `tools`, and is answered with one `function_call`."""
+    return bool(request.body.get("functions")) and not request.tools
+
+
+def _finish(request: Request, reply: Reply) -> str:
+    if reply.stop_reason == "tool_calls" and _uses_functions(request):
+        return "function_call"
+    return _FINISH.get(reply.stop_reason, reply.stop_reason)
+
+
+def _call(request: Request, call: ToolCall, text: str) -> Json:
+    if _is_custom(request, call):
+        return {"id": call.id, "type": "custom", "custom": {"name": call.name, "input": text}}
     return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": text}}
 
 
@@ -163,9 +203,12 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
     }
     if reply.reasoning:  # OpenAI shows none here; compatible servers use this field
         message["reasoning_content"] = reply.reasoning
-    if reply.tool_calls:
-        message["tool_calls"] = [_call(call, call.arguments_text) for call in reply.tool_calls]
-    finish = _FINISH.get(reply.stop_reason, reply.stop_reason)
+    calls = [_call(request, call, call.arguments_text) for call in reply.tool_calls]
+    if calls and _uses_functions(request):
+        message["function_call"] = calls[0]["function"]
+    elif calls:
+        message["tool_calls"] = calls
+    finish = _finish(request, reply)
     return _envelope(request, "chat.completion") | {
         "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": finish}],
         "usage": wire_usage(reply.usage, "prompt", "completion"),
@@ -189,10 +232,16 @@ def stream(request: Request, reply: Reply, store: Store) -> Events:
         out.add_texts(delta({"reasoning_content": SLOT}), reply.reasoning_chunks)
     out.add_texts(delta({"refusal" if reply.refusal else "content": SLOT}), reply.text_chunks)
     for index, call in enumerate(reply.tool_calls):
-        out.add(delta({"tool_calls": [{"index": index} | _call(call, "")]}))
-        more = {"index": index, "function": {"arguments": SLOT}}
+        if _uses_functions(request):
+            out.add(delta({"function_call": {"name": call.name, "arguments": ""}}))
+            out.add_texts(delta({"function_call": {"arguments": SLOT}}), call.chunks)
+            break
+        out.add(delta({"tool_calls": [{"index": index} | _call(request, call, "")]}))
+        more: Json = {"index": index, "function": {"arguments": SLOT}}
+        if _is_custom(request, call):
+            more = {"index": index, "custom": {"input": SLOT}}
         out.add_texts(delta({"tool_calls": [more]}), call.chunks)
-    out.add(delta({}, _FINISH.get(reply.stop_reason, reply.stop_reason)))
+    out.add(delta({}, _finish(request, reply)))
     if with_usage:
         out.add(
             envelope | {"choices": [], "usage": wire_usage(reply.usage, "prompt", "completion")}
@@ -206,34 +255,46 @@ def error_event(failure: Failure, sent: int) -> bytes:
 
 
 def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
-    said: dict[str, list[str]] = {"content": [], "refusal": [], "reasoning_content": []}
-    calls: dict[int, tuple[list[str], list[str]]] = {}
+    said = {"content": "", "refusal": "", "reasoning_content": "", "reasoning": ""}
+    calls: dict[int, dict[str, str]] = {}
     finish = usage = None
     for document in documents:
         usage = document.get("usage") or usage
-        for choice in document["choices"]:
+        choices = document.get("choices") or () if request.stream else document["choices"]
+        for choice in choices:
             message = choice.get("message") or choice.get("delta") or {}
-            if choice.get("index") or message.get("audio"):
-                lost.append("several choices, or audio")
+            if choice.get("index"):
+                lost.append("several choices")
                 continue
+            if message.get("audio") or message.get("images"):
+                lost.append("audio or an image")
             finish = choice.get("finish_reason") or finish
-            for key, texts in said.items():
-                texts.append(message.get(key) or "")
-            for index, call in enumerate(message.get("tool_calls") or ()):
-                if "function" not in call:
-                    lost.append("a call of a custom tool")
-                    continue
-                name, text = calls.setdefault(call.get("index", index), ([], []))
-                name.append(call["function"].get("name") or "")
-                text.append(call["function"].get("arguments") or "")
-    if finish is None:
-        lost.append("no finish reason")
+            for key in said:
+                if isinstance(text := message.get(key), str | list):
+                    said[key] += text_of(text)
+            _hear_calls(message, calls)
+    require_end(finish or not request.stream)
     stop: Stop | None = finish if finish in ("length", "content_filter") else None
     return Reply(
-        "".join(said["content"]),
-        [ToolCall("".join(name), arguments("".join(text))) for name, text in calls.values()],
+        said["content"],
+        [
+            ToolCall(call["name"], arguments(call["text"]), call["id"] or None)
+            for call in calls.values()
+        ],
         heard_usage(usage, "prompt", "completion"),
-        reasoning="".join(said["reasoning_content"]),
-        refusal="".join(said["refusal"]),
+        reasoning=said["reasoning_content"] or said["reasoning"],
+        refusal="" if said["content"] else said["refusal"],
         stop=stop,
     )
+
+
+def _hear_calls(message: Json, calls: dict[int, dict[str, str]]) -> None:
+    pieces = list(message.get("tool_calls") or ())
+    if message.get("function_call"):
+        pieces.append({"function": message["function_call"]})
+    for index, piece in enumerate(pieces):
+        call = calls.setdefault(piece.get("index", index), {"id": "", "name": "", "text": ""})
+        called = piece.get("function") or piece.get("custom") or {}
+        call["id"] = piece.get("id") or call["id"]
+        call["name"] += called.get("name") or ""
+        call["text"] += called.get("arguments") or called.get("input") or ""

@@ -1,9 +1,7 @@
-"""OpenAI embeddings: unit vectors that depend on the input alone."""
+"""OpenAI embeddings."""
 
-import math
 import struct
-from base64 import b64encode
-from hashlib import shake_128
+from base64 import b64decode, b64encode
 from typing import Annotated, Literal
 
 import msgspec
@@ -12,7 +10,8 @@ from pinfold.model.calls import Message, Request
 from pinfold.model.providers.base import Json, Rejected, Store
 from pinfold.model.providers.openai import error as error
 from pinfold.model.providers.openai import heard_usage
-from pinfold.model.replies import Reply, Usage
+from pinfold.model.replies import Reply
+from pinfold.model.vectors import vectors_for
 
 
 class _Body(msgspec.Struct):
@@ -42,28 +41,25 @@ def read(request: Request, store: Store) -> None:
     request.messages = [Message("user", text) for text in texts]
 
 
-def usual(request: Request) -> Reply:
-    """What embeddings answer without a rule: a token is charged for each word."""
-    return Reply(usage=Usage(input=len(request.text.split())))
-
-
-def _vector(text: str, size: int) -> bytes:
-    numbers = struct.unpack(f"<{size}h", shake_128(text.encode()).digest(2 * size))
-    length = math.hypot(*numbers) or 1
-    return struct.pack(f"<{size}f", *[number / length for number in numbers])
-
-
 def whole(request: Request, reply: Reply, store: Store) -> Json:
     size = request.body.get("dimensions") or (3072 if request.model.endswith("3-large") else 1536)
-    packed = request.body.get("encoding_format") == "base64"
     data = []
-    for index, message in enumerate(request.messages):
-        vector = _vector(message.text, size)
-        shown = b64encode(vector).decode() if packed else struct.unpack(f"<{size}f", vector)
+    for index, vector in enumerate(vectors_for(request, reply, size)):
+        shown: object = vector
+        if request.body.get("encoding_format") == "base64":
+            shown = b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()
         data.append({"object": "embedding", "index": index, "embedding": shown})
     usage = {"prompt_tokens": reply.usage.input, "total_tokens": reply.usage.input}
     return {"object": "list", "data": data, "model": request.model, "usage": usage}
 
 
 def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
-    return Reply(usage=heard_usage(documents[0].get("usage"), "prompt", "completion"))
+    vectors = []
+    for item in documents[0]["data"]:
+        vector = item["embedding"]
+        if isinstance(vector, str):
+            packed = b64decode(vector)
+            vector = struct.unpack(f"<{len(packed) // 4}f", packed)
+        vectors.append(vector)
+    usage = heard_usage(documents[0].get("usage"), "prompt", "completion")
+    return Reply(usage=usage, vectors=vectors)

@@ -14,9 +14,11 @@ from pinfold.model.providers.base import (
     Rejected,
     Store,
     arguments,
+    counted,
     describe,
     encode,
     event,
+    require_end,
     result,
     serial,
     template,
@@ -89,10 +91,10 @@ class _Body(msgspec.Struct, rename="camel"):
     generation_config: _Config | None = None
 
 
-def _camel(value: Any) -> Any:
+def camel(value: Any) -> Any:
     """Google takes `function_call` for `functionCall`, and its own SDK sends some of each."""
     if isinstance(value, list):
-        return [_camel(item) for item in value]
+        return [camel(item) for item in value]
     if not isinstance(value, dict):
         return value
     named = {
@@ -100,7 +102,7 @@ def _camel(value: Any) -> Any:
     }
     for key in named.keys() & {"contents", "parts", "tools"}:  # and one item for a list of one
         named[key] = [named[key]] if isinstance(named[key], dict) else named[key]
-    return {key: item if key in _USERS_OWN else _camel(item) for key, item in named.items()}
+    return {key: item if key in _USERS_OWN else camel(item) for key, item in named.items()}
 
 
 def _json_schema(value: Any) -> Any:
@@ -118,7 +120,7 @@ def _json_schema(value: Any) -> Any:
 def read(request: Request, store: Store) -> None:
     request.model, _, method = request.path.rpartition("/")[2].rpartition(":")
     request.stream = method == "streamGenerateContent"
-    body = msgspec.convert(_camel(request.body), _Body)
+    body = msgspec.convert(camel(request.body), _Body)
     request.tools = [
         Tool(
             one.name,
@@ -297,7 +299,9 @@ def hear(request: Request, documents: list[Json], store: Store, lost: list[str])
     candidates = [one for document in documents for one in document.get("candidates", ())]
     parts = [part for one in candidates for part in one.get("content", {}).get("parts", ())]
     blocked = documents[0].get("promptFeedback", {}).get("blockReason")
-    finish = "SAFETY" if blocked else candidates[-1].get("finishReason")
+    reasons = [candidate["finishReason"] for candidate in candidates if "finishReason" in candidate]
+    require_end(blocked or reasons or (candidates and not request.stream))
+    finish = "SAFETY" if blocked else (reasons or ["STOP"])[-1]
     if finish not in ("STOP", "MAX_TOKENS", *_FILTERED):
         lost.append(f"the finish reason {finish!r}")
     if any(one.get("index") for one in candidates):
@@ -310,10 +314,10 @@ def hear(request: Request, documents: list[Json], store: Store, lost: list[str])
     calls = [part["functionCall"] for part in parts if "functionCall" in part]
     return Reply(
         "".join(part.get("text", "") for part in parts if not part.get("thought")),
-        [ToolCall(call["name"], call.get("args", {})) for call in calls],
-        Usage(
-            input=counts.get("promptTokenCount", 0),
-            output=counts.get("candidatesTokenCount", 0) + thoughts,
+        [ToolCall(call["name"], call.get("args", {}), call.get("id")) for call in calls],
+        counted(
+            counts.get("promptTokenCount", 0),
+            counts.get("candidatesTokenCount", 0) + thoughts,
             cache_read=counts.get("cachedContentTokenCount", 0),
             reasoning=thoughts,
         ),

@@ -1,6 +1,6 @@
 """What OpenAI's APIs have in common."""
 
-from pinfold.model.providers.base import Json, describe
+from pinfold.model.providers.base import Json, counted, describe
 from pinfold.model.replies import Failure, Usage
 
 _CODES = {401: "invalid_api_key", 429: "rate_limit_exceeded"}
@@ -34,10 +34,11 @@ def wire_usage(usage: Usage, given: str, made: str) -> Json:
 def heard_usage(wire: Json | None, given: str, made: str) -> Usage:
     wire = wire or {}
     cache = wire.get(f"{given}_tokens_details") or {}
-    return Usage(
-        input=wire.get(f"{given}_tokens") or 0,
-        output=wire.get(f"{made}_tokens") or 0,
-        cache_read=cache.get("cached_tokens") or 0,
-        cache_write=cache.get("cache_write_tokens") or 0,
-        reasoning=(wire.get(f"{made}_tokens_details") or {}).get("reasoning_tokens") or 0,
-    )
+    input_tokens = wire.get(f"{given}_tokens") or 0
+    output_tokens = wire.get(f"{made}_tokens") or 0
+    reasoning = (wire.get(f"{made}_tokens_details") or {}).get("reasoning_tokens") or 0
+    if wire.get("total_tokens") == input_tokens + output_tokens + reasoning:
+        output_tokens += reasoning  # xAI counts them apart
+    cache_read = cache.get("cached_tokens") or 0
+    cache_write = cache.get("cache_write_tokens") or 0
+    return counted(input_tokens, output_tokens, cache_read, cache_write, reasoning)

@@ -8,6 +8,7 @@ import msgspec
 
 from pinfold.model.calls import Message, Request, Tool
 from pinfold.model.providers.base import (
+    NAMED_CONVERSATION,
     SLOT,
     Events,
     Json,
@@ -17,6 +18,7 @@ from pinfold.model.providers.base import (
     attachment,
     encode,
     event,
+    require_end,
     result,
     serial,
     template,
@@ -40,6 +42,12 @@ class _Call(msgspec.Struct):
     arguments: str
 
 
+class _CustomCall(msgspec.Struct):
+    call_id: str
+    name: str
+    input: str
+
+
 class _Output(msgspec.Struct):
     call_id: str
     output: str | list[Json]
@@ -61,7 +69,9 @@ class _Text(msgspec.Struct):
 
 
 class _Body(msgspec.Struct):
-    model: str
+    model: str | None = None
+    prompt: Json | None = None
+    conversation: str | Json | None = None
     input: str | list[Json] | None = None
     instructions: str | None = None
     previous_response_id: str | None = None
@@ -75,7 +85,12 @@ _decode = msgspec.json.Decoder(_Body).decode
 
 def read(request: Request, store: Store) -> None:
     body = _decode(request.raw)
-    request.model, request.stream = body.model, bool(body.stream)
+    request.model, request.stream = body.model or "", bool(body.stream)
+    if body.model is None and not body.prompt:
+        message = "Missing required parameter: 'model'."
+        raise Rejected(message, param="model", code="missing_required_parameter")
+    if body.conversation and body.previous_response_id:
+        raise Rejected("Give only one of 'previous_response_id' and 'conversation'.")
     for index, tool in enumerate(body.tools or ()):
         if tool.type == "function" and not tool.name:
             place = f"tools[{index}].name"
@@ -97,13 +112,18 @@ def read(request: Request, store: Store) -> None:
                 code="previous_response_not_found",
             )
         messages += store[previous]
-    elif not body.input:
+    elif conversation := _conversation_key(request, store):
+        request.own_conversation = not conversation.startswith(NAMED_CONVERSATION)
+        messages += store.get(conversation, [])
+    elif not body.input and not body.prompt:
         raise Rejected(
             'One of "input" or "previous_response_id" must be provided.',
             code="missing_required_parameter",
         )
     items = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
-    _extend(messages, items or [], store)
+    # Of a conversation that was created elsewhere, we may not have seen every call.
+    seen_all = request.own_conversation or not body.conversation
+    extend(messages, items or [], store, seen_all)
     answered = {one.call_id for one in request.tool_results}
     for one in messages:
         for call in one.tool_calls:
@@ -111,12 +131,22 @@ def read(request: Request, store: Store) -> None:
                 raise Rejected(f"No tool output found for function call {call.id}.", param="input")
 
 
-def _extend(messages: list[Message], items: list[Json], store: Store) -> None:
+def _conversation_key(request: Request, store: Store) -> str | None:
+    given = request.body.get("conversation")
+    if not given:
+        return None
+    name = str(given.get("id") if isinstance(given, dict) else given)
+    return name if name in store else NAMED_CONVERSATION + name
+
+
+def extend(messages: list[Message], items: list[Json], store: Store, seen_all: bool = True) -> None:
     calls = {call.id: call for message in messages for call in message.tool_calls}
     for item in items:
         kind = item.get("type") or ("message" if "role" in item else "item_reference")
-        if kind == "function_call_output":
+        if kind in ("function_call_output", "custom_tool_call_output"):
             output = msgspec.convert(item, _Output)
+            if not seen_all:
+                calls.setdefault(output.call_id, ToolCall("", id=output.call_id))
             if output.call_id not in calls:
                 problem = (
                     f"No tool call found for function call output with call_id {output.call_id}."
@@ -145,6 +175,9 @@ def _messages(kind: str, item: Json, store: Store) -> list[Message]:
                 "assistant", "", (ToolCall(call.name, arguments(call.arguments), call.call_id),)
             )
         ]
+    if kind == "custom_tool_call":
+        custom = msgspec.convert(item, _CustomCall)
+        return [Message("assistant", "", (ToolCall(custom.name, custom.input, custom.call_id),))]
     if kind == "item_reference":
         if (name := str(item.get("id"))) not in store:
             raise Rejected(f"Item with id '{name}' not found.", param="input")
@@ -153,13 +186,32 @@ def _messages(kind: str, item: Json, store: Store) -> list[Message]:
 
 
 def _remember(request: Request, response: Json, store: Store) -> None:
-    if request.body.get("store") is not False:
+    conversation = _conversation_key(request, store)
+    if conversation or request.body.get("store") is not False:
         # As at OpenAI, instructions do not carry over to the next response.
         history = request.messages[1 if request.body.get("instructions") else 0 :]
-        _extend(history, response["output"], store)
+        extend(history, response["output"], store, seen_all=False)
         store[response["id"]] = history
+        if conversation:
+            store[conversation] = history
         for item in response["output"]:
             store[item.get("id", "")] = _messages(item["type"], item, store)
+
+
+def _call_item(request: Request, call: ToolCall, status: str) -> Json:
+    """In the shape that the request's own tool of that name asks for."""
+    item: Json = {"id": f"fc_{serial()}", "status": status, "call_id": call.id, "name": call.name}
+    kind = "function"
+    for tool in request.body.get("tools") or ():
+        nested = tool.get("tools") if tool["type"] == "namespace" else None
+        for candidate in nested or [tool]:
+            if candidate.get("name") == call.name:
+                kind = candidate.get("type")
+                if nested:
+                    item["namespace"] = tool["name"]
+    if kind == "custom":
+        return item | {"type": "custom_tool_call", "input": call.arguments_text}
+    return item | {"type": "function_call", "arguments": call.arguments_text}
 
 
 def whole(request: Request, reply: Reply, store: Store) -> Json:
@@ -182,17 +234,7 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
                 "content": [part],
             }
         )
-    for call in reply.tool_calls:
-        output.append(
-            {
-                "id": f"fc_{serial()}",
-                "type": "function_call",
-                "status": status,
-                "call_id": call.id,
-                "name": call.name,
-                "arguments": call.arguments_text,
-            }
-        )
+    output += [_call_item(request, call, status) for call in reply.tool_calls]
     asked = request.body
     response = {
         "id": f"resp_{serial()}",
@@ -260,6 +302,10 @@ def stream(request: Request, reply: Reply, store: Store) -> Events:
             out.say("content_part.added", **at, part=part | {key: ""})
             out.deltas(part["type"], reply.text_chunks, {key: part[key]}, **at, **extra)
             out.say("content_part.done", **at, part=part)
+        elif item["type"] == "custom_tool_call":
+            empty = item | {"status": "in_progress", "input": ""}
+            out.say("output_item.added", output_index=index, item=empty)
+            out.deltas("custom_tool_call_input", next(calls).chunks, {"input": item["input"]}, **at)
         else:
             empty = item | {"status": "in_progress", "arguments": ""}
             out.say("output_item.added", output_index=index, item=empty)
@@ -277,18 +323,23 @@ def error_event(failure: Failure, sent: int) -> bytes:
 
 
 def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
-    response = documents[-1].get("response", documents[-1])
-    if response.get("status") not in ("completed", "incomplete"):
-        lost.append(f"the status {response.get('status')!r}")
+    snapshots = [document["response"] for document in documents if "response" in document]
+    response = snapshots[-1] if request.stream else documents[0]
+    require_end(response.get("status", "completed") in ("completed", "incomplete"))
     _remember(request, response, store)
     said = {"output_text": "", "refusal": "", "summary_text": "", "reasoning_text": ""}
     calls = []
     for item in response["output"]:
         if item["type"] == "function_call":
-            calls.append(ToolCall(item["name"], arguments(item["arguments"])))
+            calls.append(ToolCall(item["name"], arguments(item["arguments"]), item["call_id"]))
+        elif item["type"] == "custom_tool_call":
+            calls.append(ToolCall(item["name"], item["input"], item["call_id"]))
         elif item["type"] in ("message", "reasoning"):
             for part in (item.get("summary") or []) + (item.get("content") or []):
-                said[part["type"]] += text_of([part])
+                if part["type"] in said:
+                    said[part["type"]] += text_of([part])
+                else:
+                    lost.append(f"a part of type {part['type']!r}")
         else:
             lost.append(f"an item of type {item['type']!r}")
     reason = (response.get("incomplete_details") or {}).get("reason")
@@ -297,6 +348,6 @@ def hear(request: Request, documents: list[Json], store: Store, lost: list[str])
         calls,
         heard_usage(response.get("usage"), "input", "output"),
         reasoning=said["summary_text"] or said["reasoning_text"],
-        refusal=said["refusal"],
+        refusal="" if said["output_text"] else said["refusal"],
         stop=next((stop for stop, name in _INCOMPLETE.items() if name == reason), None),
     )
