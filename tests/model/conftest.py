@@ -6,7 +6,9 @@ import inspect
 import json
 import pkgutil
 import sys
+import threading
 from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib import import_module
 from urllib.parse import urlsplit
 
@@ -88,6 +90,39 @@ def provider(monkeypatch):
     monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")  # the backstop of child processes
     with model:
         yield model
+
+
+class Canned(BaseHTTPRequestHandler):
+    """A provider that sends the next of its server's `answers`, byte for byte."""
+
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.server.heard.append((self.path, dict(self.headers)))
+        answer = self.server.answers.pop(0)
+        kind, body = (
+            answer if isinstance(answer, tuple) else ("application/json", json.dumps(answer))
+        )
+        body = body if isinstance(body, bytes) else body.encode()
+        self.send_response(200)
+        self.send_header("content-type", kind)
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def canned(monkeypatch):
+    """Stands where the environment says that the real providers are."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Canned) as server:
+        server.answers, server.heard = [], []
+        for name in environment.URLS:
+            monkeypatch.setenv(name, f"http://127.0.0.1:{server.server_port}")
+        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 SCHEMA = {"type": "object", "properties": {"id": {"type": "integer"}}}

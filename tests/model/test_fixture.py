@@ -163,7 +163,8 @@ def test_environment_is_set_and_restored(inner, monkeypatch):
             for name in ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL",
                          "ANTHROPIC_API_URL", "GOOGLE_GEMINI_BASE_URL"):
                 assert os.environ[name].startswith(scripted_model.url)
-            assert os.environ["OPENAI_API_KEY"] == os.environ["ANTHROPIC_API_KEY"] != "real"
+            for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+                assert os.environ[name].startswith("pinfold-dummy-key")
             assert "ANTHROPIC_AUTH_TOKEN" not in os.environ
             assert urllib.request.proxy_bypass("127.0.0.1") and urllib.request.proxy_bypass("corp")
             monkeypatch.setenv("OPENAI_API_KEY", "mine")
@@ -171,9 +172,10 @@ def test_environment_is_set_and_restored(inner, monkeypatch):
         test_b="""
         import os
 
-        def others(): return {k: v for k, v in os.environ.items() if k != "PYTEST_CURRENT_TEST"}
-        BEFORE = others()
-        def test_outside(): assert others() == BEFORE
+        def test_outside():
+            assert os.environ["OPENAI_API_KEY"] == os.environ["ANTHROPIC_AUTH_TOKEN"] == "real"
+            assert os.environ["no_proxy"] == "corp"
+            assert not {"OPENAI_BASE_URL", "ANTHROPIC_API_KEY"} & os.environ.keys()
         """,
     )
     inner.runpytest().assert_outcomes(passed=3)

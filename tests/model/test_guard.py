@@ -22,7 +22,7 @@ def test_backstop_refuses_what_the_guard_lets_through():
         socket.getaddrinfo("elsewhere.invalid", 81)
 
 
-def test_client_made_at_import_is_stopped(inner, provider):
+def test_client_with_the_real_address_is_stopped(inner, provider, monkeypatch):
     import openai  # noqa: F401 - here, so that the inner run does not import it afresh
 
     inner.makepyfile(
@@ -32,7 +32,8 @@ def test_client_made_at_import_is_stopped(inner, provider):
         from app import swallow
 
         del os.environ["https_proxy"]
-        CLIENT, ASYNC = openai.OpenAI(), openai.AsyncOpenAI()
+        CLIENT = openai.OpenAI(base_url=os.environ["SPELLED_OUT"])
+        ASYNC = openai.AsyncOpenAI(base_url=os.environ["SPELLED_OUT"])
         NAMED = openai.AsyncOpenAI(base_url="https://gateway.invalid/v1")
 
         @pytest.mark.live
@@ -44,6 +45,7 @@ def test_client_made_at_import_is_stopped(inner, provider):
         def test_elsewhere_in_the_suite(): swallow(CLIENT)
         """,
     )
+    monkeypatch.setenv("SPELLED_OUT", provider.url)
     provider.expect("paid for")
     result = inner.runpytest("--strict-markers")
     result.assert_outcomes(passed=1, failed=4)
@@ -92,7 +94,10 @@ def test_which_names_are_stopped(inner):
         @pytest.mark.parametrize("host", [
             "api.openai.com", b"API.Anthropic.com.", "generativelanguage.googleapis.com",
             "us-east5-aiplatform.googleapis.com", "x.openai.azure.com",
-            "bedrock-runtime.us-east-1.amazonaws.com",
+            "bedrock-runtime.us-east-1.amazonaws.com", "eu.api.openai.com", "openrouter.ai",
+            "aiplatform.us.rep.googleapis.com", "r.cognitiveservices.azure.com",
+            "aws-external-anthropic.us-east-1.api.aws", "claude.googleapis.com",
+            "bedrock-mantle.us-east-1.api.aws",
         ])
         def test_provider(host): print("verdict", stopped(host))
 
@@ -106,5 +111,5 @@ def test_which_names_are_stopped(inner):
         """
     )
     result = inner.runpytest()
-    result.assert_outcomes(passed=2, failed=7)
-    assert result.outlines.count("verdict True") == 7
+    result.assert_outcomes(passed=2, failed=14)
+    assert result.outlines.count("verdict True") == 14

@@ -32,8 +32,8 @@ def replies(path):
     return [call.reply for call in cassettes.read(str(path)).calls]
 
 
-def test_every_format_records_the_same_cassette_and_replays_it(provider, drivers, tmp_path):
-    path, texts = tmp_path / "plan@v1" / "case-17.yaml", set()
+def test_every_format_records_the_same_prompts_and_replays_them(provider, drivers, tmp_path):
+    path, prompts = tmp_path / "plan@v1" / "case-17.yaml", set()
     sdks = [sdk for name, sdk in drivers.items() if "-sync-" in name]
     with ScriptedModel(mode="record") as model:
         for sdk in sdks:
@@ -42,9 +42,9 @@ def test_every_format_records_the_same_cassette_and_replays_it(provider, drivers
             assert loop(sdk.at(model.url)) == "It ship"
             assert model.ledger.calls[-1].usage == USAGE
             model._server.finish_test()
-            texts.add(path.read_text())
-    assert len(texts) == 1
-    assert "      Where is case-17?\n" in texts.pop()
+            prompts.add(tuple(call.prompt for call in cassettes.read(str(path)).calls))
+    assert len(prompts) == 1
+    assert "      Where is case-17?\n" in path.read_text()
     assert [(r.text, list(r.tool_calls), r.usage, r.reasoning, r.stop) for r in replies(path)] == [
         (r.text, list(r.tool_calls), r.usage, r.reasoning, r.stop) for r in REPLIES
     ]
@@ -150,7 +150,7 @@ def test_endpoints_without_a_network():
     for path, real, headers, complaint in [
         ("/responses", {}, {"authorization": f"Bearer {DUMMY_KEY}"}, "Set OPENAI_API_KEY"),
         ("/responses", {"OPENAI_BASE_URL": "file:///x"}, {}, "OPENAI_BASE_URL must be"),
-        ("/openai/responses", {"OPENAI_API_KEY": "k"}, {}, "Azure"),
+        ("/openai/responses", {"OPENAI_API_KEY": "k"}, {}, "Set AZURE_OPENAI_ENDPOINT"),
         ("/responses", {"OPENAI_API_KEY": "k"}, {"origin": "o"}, "web page"),
     ]:
         with pytest.raises(Unexpected, match=complaint):

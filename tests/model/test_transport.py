@@ -50,7 +50,7 @@ def raw(model, data):
 
 def test_what_is_not_a_model_call_is_a_problem(scripted_model):
     assert raw(scripted_model, b"\x16\x03\x01 hello\r\n\r\n").startswith(b"HTTP/1.1 400")
-    assert raw(scripted_model, b"GET /v1/models?key=secret HTTP/1.1\r\n\r\n").startswith(
+    assert raw(scripted_model, b"GET /v1/files?key=secret HTTP/1.1\r\n\r\n").startswith(
         b"HTTP/1.1 400"
     )
     assert raw(scripted_model, b"") == b""
@@ -58,7 +58,7 @@ def test_what_is_not_a_model_call_is_a_problem(scripted_model):
     assert b"ends early" in raw(scripted_model, short)
     garbage, unknown, _ = scripted_model.take_problems()
     assert "not HTTP" in garbage
-    assert unknown.endswith("GET /v1/models.")
+    assert unknown.endswith("GET /v1/files.")
 
 
 @pytest.mark.parametrize(

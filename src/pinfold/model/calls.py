@@ -28,7 +28,7 @@ class Headers(dict[str, str]):
 
     def secret_words(self) -> dict[str, str]:
         """Each credential and each long word of one, with its header's name."""
-        found = {}
+        found: dict[str, str] = {}
         for name, value in self.secrets().items():
             # Shorter words are placeholders or cookies' names, and may be words of a prompt.
             words = re.findall(r"[^\s;=,\"]{12,}", value)

@@ -54,8 +54,8 @@ def endpoint(
     if not base:
         raise Unexpected(f"Set {provider.urls[0]}, so that this call can be forwarded.")
     if not re.match(r"https?://[^/@]+(/|$)", base):
-        variable = _first_set(provider.urls, real) or f"The address of {provider.name}"
-        raise Unexpected(f"{variable} must be an http or https URL, without a user or password.")
+        source = _first_set(provider.urls, real) or f"The address of {provider.name}"
+        raise Unexpected(f"{source} must be an http or https URL, without a user or password.")
     headers = {name: value for name, value in request.headers.items() if name not in _NOT_FORWARDED}
     query = parse_qsl(target.partition("?")[2])
     given = [headers[name].removeprefix("Bearer ") for name in _KEY_HEADERS if name in headers]
@@ -136,6 +136,8 @@ def _key_variable(
         return variable  # such as Gemini, through its OpenAI-compatible address
     if own_key and provider is not OPENAI:
         return own_key  # OpenAI's SDK falls back on OpenAI's key, whatever its base URL
+    if not provider.keys and all(DUMMY_KEY in key for key in given):
+        return None  # a server that needs no key
     raise Unexpected(
         f"This call has the key in {variable}, but would go to {host}. It was not sent. "
         f'Give its client base_url=scripted_model.provider("{owner.name}").'

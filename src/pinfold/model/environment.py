@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -109,9 +109,9 @@ class Redirect:
     is a layer, and a layer undoes only the values that are still its own.
     """
 
-    def __init__(self, dotenv: Mapping[str, str]) -> None:
-        self.dotenv = dotenv
-        self.real = dict(dotenv)  # what the variables would say without us
+    def __init__(self, dotenv: Mapping[str, str] | None = None) -> None:
+        self.dotenv = dotenv or {}
+        self.real = dict(self.dotenv)  # what the variables would say without us
         self._wanted: Mapping[str, str | None] = {}
         self._layers: list[Changes] = []
         self._owed: Changes = {}  # a fixture of wider scope will one day put our value back
@@ -143,13 +143,10 @@ class Redirect:
         self._owed = _undo(self._owed)
         connections.handed_down[:] = [connections.GUARD_VARIABLE]
 
-    def keep_missing_keys(self) -> None:
-        """Leave the dummy where there was no key, even after `restore`.
-
-        An import may have called `load_dotenv()` or `setdefault` for it, to no effect.
-        """
+    def keep_dummies(self, names: Collection[str]) -> None:
+        """Where one of these keys was missing, leave its dummy even after `restore`."""
         for layer in self._layers[:1]:
-            filled = {name for name in KEYS if name in layer and layer[name][0] is None}
+            filled = {name for name in names if name in layer and layer[name][0] is None}
             self._layers[0] = {name: layer[name] for name in layer.keys() - filled}
 
     @contextmanager

@@ -1,8 +1,10 @@
 """The scripted model inside pytest. Registered only in a run that uses it."""
 
+import inspect
 import os
+import re
 from collections.abc import Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -109,10 +111,19 @@ class ModelRun:
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self) -> None:
-        self._redirect.keep_missing_keys()
+        self._redirect.keep_dummies(self._keys_set_at_import())
         self._redirect.restore()
         if self._guard:
             self._guard.also_watch(peek_environment())  # an import may have set an address
+
+    def _keys_set_at_import(self) -> list[str]:
+        """`load_dotenv()` and a conftest's `setdefault` did nothing while our dummy was there."""
+        sources = ""
+        for conftest in self._config.pluginmanager._conftest_plugins:
+            with suppress(OSError, TypeError):
+                sources += inspect.getsource(conftest)
+        defaulted = re.findall(r"""setdefault\(\s*["'](\w+)""", sources)
+        return [name for name in KEYS if name in defaulted or name in self._redirect.dotenv]
 
     def _enter(self, item: pytest.Item) -> None:
         server = self._start()._server

@@ -58,13 +58,14 @@ def to_call(
         rewrite(part, without_secrets, everywhere=True)
         rewrite(part, referring_to(masked_values))
     stored_reply = msgspec.convert(reply, Reply)
-    wire = Wire(reply_digest=_digest(stored_reply), only_here=lost[0] if lost else None)
+    body = events = None
     if request.stream:
-        wire.events = "".join(f"{msgspec.json.encode(event).decode()}\n" for event in documents)
+        events = "".join(f"{msgspec.json.encode(event).decode()}\n" for event in documents)
     else:
         indent = 0 if request.api == "embeddings" else 1
-        body = msgspec.json.format(msgspec.json.encode(documents[0]), indent=indent)
-        wire.body = f"{body.decode()}\n"
+        body = msgspec.json.format(msgspec.json.encode(documents[0]), indent=indent).decode() + "\n"
+    only_here = lost[0] if lost else None
+    wire = Wire(reply_digest=_digest(stored_reply), only_here=only_here, body=body, events=events)
     return Call(
         test=scrub(test, secrets) or None,
         api=request.wire,

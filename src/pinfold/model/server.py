@@ -92,9 +92,9 @@ class Server:
             self._control(exchange, path, model)
             return
         if path == GUARD_PATH and self.judge:
-            problem = self.judge(*msgspec.json.decode(exchange.body)).encode()
-            exchange.send(exchange.head(403 if problem else 200, "text/plain", len(problem)))
-            exchange.send(problem)
+            verdict = self.judge(*msgspec.json.decode(exchange.body)).encode()
+            head = exchange.head(403 if verdict else 200, "text/plain", len(verdict))
+            exchange.send(head + verdict)
             return
         known = route(exchange.method, path)
         api, wire = known or guess(path, exchange.headers)

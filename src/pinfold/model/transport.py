@@ -162,7 +162,7 @@ class Listener:
         self._socket = _socket.socket(fileno=listening.detach())
         self._socket.setblocking(True)
         self.port: int = self._socket.getsockname()[1]
-        self._lock = _thread.RLock()  # type: ignore[attr-defined]
+        self._lock = _thread.RLock()
         self._open: set[_socket.socket] = set()
         self._waiting = 0
         self._closed = False

@@ -1,4 +1,4 @@
-"""Made-up embeddings: unit vectors that depend on the text alone, and lie close if words are shared.
+"""Made-up embeddings: unit vectors of the text alone, which lie close if words are shared.
 
 Each word adds a few signed places of its own. The whole text adds a little, so no two are equal.
 """

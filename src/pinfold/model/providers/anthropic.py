@@ -259,7 +259,7 @@ def error_event(failure: Failure, sent: int) -> bytes:
 
 def _assemble(events: list[Json]) -> Json:
     events = msgspec.json.decode(encode(events))  # a copy: the caller records its own
-    message: Json = [event["message"] for event in events if "message" in event].pop(0)
+    message: Json = next((event["message"] for event in events if "message" in event), {})
     for one in events:
         if one["type"] == "content_block_start":
             message["content"].append(one["content_block"])
