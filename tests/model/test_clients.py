@@ -1,6 +1,7 @@
 """The other ways in which applications call models, each with its real client."""
 
 import os
+import random
 
 import anthropic
 import openai
@@ -15,7 +16,7 @@ CALL = Reply("Looking now.", [ToolCall("f", {"id": 7})], Usage(input=9, output=4
 
 def converse(url=None):
     boto3 = pytest.importorskip("boto3")
-    client = boto3.client("bedrock-runtime", region_name="us-east-1", endpoint_url=url)
+    client = boto3.Session().client("bedrock-runtime", region_name="us-east-1", endpoint_url=url)
     tool = {"toolSpec": {"name": "f", "inputSchema": {"json": {"type": "object"}}}}
     asked = {"modelId": "vendor.model:0", "toolConfig": {"tools": [tool]}}
     messages = [{"role": "user", "content": [{"text": "hi"}]}]
@@ -61,7 +62,8 @@ def test_ollama(scripted_model):
 
 @pytest.mark.parametrize("talk", [converse, ollama_chat])
 def test_bedrock_and_ollama_replay_what_they_recorded(provider, tmp_path, monkeypatch, talk):
-    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "real-bedrock-token")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "real-id")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "real-secret")
     provider.expect(CALL, CALL)
     heard = []
     for mode in ("record", "replay"):
@@ -69,14 +71,27 @@ def test_bedrock_and_ollama_replay_what_they_recorded(provider, tmp_path, monkey
             model.load("p@v1", folder=tmp_path)
             heard.append(talk(model.url))
     assert heard[0] == heard[1]
+    if talk is converse:  # signed for the address that it went to
+        from botocore.auth import SigV4Auth
+        from botocore.awsrequest import AWSRequest
+        from botocore.credentials import Credentials
+
+        got = provider.requests[0]
+        names = got.headers["authorization"].split("SignedHeaders=")[1].split(",")[0].split(";")
+        headers = {name: got.headers[name] for name in names}
+        call = AWSRequest("POST", provider.url + got.path, headers, got.raw)
+        call.context["timestamp"] = headers["x-amz-date"]
+        signer = SigV4Auth(Credentials("real-id", "real-secret"), "bedrock", "us-east-1")
+        to_sign = signer.string_to_sign(call, signer.canonical_request(call))
+        assert got.headers["authorization"].endswith(signer.signature(to_sign, call))
 
 
 def test_claude_in_the_clouds_needs_no_argument_for_its_address(scripted_model):
     scripted_model.when().reply("From Claude.")
     vertex = anthropic.AnthropicVertex(region="us-east5", project_id="p", access_token="t")
     clients = [anthropic.AnthropicFoundry(), vertex]
-    if pytest.importorskip("boto3"):
-        clients.append(anthropic.AnthropicBedrock(aws_region="us-east-1"))
+    pytest.importorskip("boto3")
+    clients.append(anthropic.AnthropicBedrock(aws_region="us-east-1"))
     for client in clients:
         with client.messages.stream(model="claude-x", max_tokens=9, messages=HI) as stream:
             assert stream.get_final_text() == "From Claude."
@@ -150,8 +165,6 @@ def test_lists_and_counts_need_no_rule(scripted_model):
 
 
 def test_texts_that_share_words_lie_closer(scripted_model):
-    import random
-
     rng = random.Random(1)
     words = [f"word{number}" for number in range(500)]
     with genai.Client() as google:

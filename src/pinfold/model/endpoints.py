@@ -6,6 +6,7 @@ Each dummy key names its variable, so the server can tell whose key a client mea
 
 import re
 from collections.abc import Mapping
+from importlib import import_module
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
@@ -50,6 +51,11 @@ def endpoint(
     if "origin" in request.headers:  # any web page can post to loopback
         raise Unexpected("A call from a web page is not forwarded.")
     provider = _provider_of(request, providers)
+    # A signed call says which region its client was given.
+    if scope := re.search(
+        r"Credential=[^/]+/\d+/([\w-]+)/", request.headers.get("authorization", "")
+    ):
+        real = {**real, "AWS_REGION": scope[1]}
     base = _address(provider, real)
     if not base:
         raise Unexpected(f"Set {provider.urls[0]}, so that this call can be forwarded.")
@@ -61,6 +67,7 @@ def endpoint(
     given = [headers[name].removeprefix("Bearer ") for name in _KEY_HEADERS if name in headers]
     given += [value for name, value in query if name == "key"]
     variable = _key_variable(provider, given, real, providers)
+    signed = headers.get("authorization", "").startswith("AWS4-")
     only_dummies = all(DUMMY_KEY in key for key in given)
     if variable:
         for name in _KEY_HEADERS:
@@ -69,15 +76,28 @@ def endpoint(
         header = "authorization" if variable.endswith("_TOKEN") else provider.header
         prefix = "Bearer " if header == "authorization" else ""
         headers[header] = prefix + real[variable].strip()
-    elif provider.keys and only_dummies and not _first_set(provider.urls, real):
+    elif provider.keys and only_dummies and not (signed or _first_set(provider.urls, real)):
         raise Unexpected(f"Set {provider.keys[0]} to call {base}.")
-    elif any(key.startswith("AWS4-") for key in given):
-        raise Unexpected("A signed call to AWS cannot be forwarded. Set AWS_BEARER_TOKEN_BEDROCK.")
     if variable:
         given.append(real[variable].strip())  # its variable's name may not look secret
     url = _join(base, provider, request.path) + (f"?{urlencode(query)}" if query else "")
+    if signed and not variable:
+        headers = _signed_again(url, headers, request.raw)
     secrets = dict.fromkeys(given, "key") | request.headers.secret_words() | find_secrets(real)
     return Endpoint(url, headers, secrets)
+
+
+def _signed_again(url: str, headers: dict[str, str], body: bytes) -> dict[str, str]:
+    """AWS's signature covers the address, so the client's is no good for the real one."""
+    _, _, region, service, *_ = headers["authorization"].split("/")
+    credentials = import_module("botocore.session").get_session().get_credentials()
+    if credentials is None or credentials.access_key.startswith(DUMMY_KEY):
+        raise Unexpected("Set AWS's credentials or AWS_BEARER_TOKEN_BEDROCK to call Bedrock.")
+    signature = ("authorization", "x-amz-date", "x-amz-security-token")
+    unsigned = {name: value for name, value in headers.items() if name not in signature}
+    call = import_module("botocore.awsrequest").AWSRequest("POST", url, unsigned, body)
+    import_module("botocore.auth").SigV4Auth(credentials, service, region).add_auth(call)
+    return dict(call.headers)
 
 
 def _provider_of(request: Request, providers: Mapping[str, Provider]) -> Provider:
@@ -131,15 +151,16 @@ def _key_variable(
     if not owners:
         return own_key
     owner, variable = owners[0]
-    host = urlsplit(_address(provider, real)).netloc
-    if real.get(variable) and urlsplit(_address(owner, real)).netloc == host:
-        return variable  # such as Gemini, through its OpenAI-compatible address
     if own_key and provider is not OPENAI:
         return own_key  # OpenAI's SDK falls back on OpenAI's key, whatever its base URL
+    address = _address(provider, real)
+    owners_address = _address(owner, real).rstrip("/")
+    if real.get(variable) and owners_address and f"{address}/".startswith(f"{owners_address}/"):
+        return variable  # such as Gemini, through its OpenAI-compatible address
     if not provider.keys and all(DUMMY_KEY in key for key in given):
         return None  # a server that needs no key
     raise Unexpected(
-        f"This call has the key in {variable}, but would go to {host}. It was not sent. "
+        f"This call has the key in {variable}, but would go to {urlsplit(address).netloc}. "
         f'Give its client base_url=scripted_model.provider("{owner.name}").'
     )
 

@@ -8,13 +8,23 @@ from functools import cache
 from importlib import import_module
 
 from pinfold.core import connections
+from pinfold.core.recording import bookkeeping
 from pinfold.core.secrets import peek_environment
 from pinfold.model.catalog import ANTHROPIC, COMMON, GEMINI, OPENAI, PROVIDERS, RARE, Provider
 
 DUMMY_KEY = "pinfold-dummy-key"
 
 URLS = tuple(name for provider in COMMON for name in provider.urls)
-KEYS = tuple(name for provider in COMMON for name in provider.keys if not name.endswith("_TOKEN"))
+KEYS = tuple(name for provider in COMMON for name in provider.keys if "_TOKEN" not in name)
+AWS_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
+_AWS_SOURCES = (
+    "AWS_ACCESS_KEY",
+    "AWS_PROFILE",
+    "AWS_CONTAINER",
+    "AWS_WEB_",
+    "AWS_SHARED",
+    "AWS_CONFIG",
+)
 ALL_URLS = tuple(name for provider in PROVIDERS.values() for name in provider.urls)
 _RARE_VARIABLES = {name: provider for provider in RARE for name in (*provider.urls, *provider.keys)}
 # Where one of these is set, it holds a credential or leads a client past the base URL.
@@ -22,6 +32,7 @@ REMOVED = (
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_FOUNDRY_RESOURCE",
     "ANTHROPIC_PROXY",
+    "AWS_BEARER_TOKEN_BEDROCK",  # botocore sends it over HTTPS only
     "AZURE_OPENAI_AD_TOKEN",
     "GOOGLE_GENAI_USE_ENTERPRISE",
     "GOOGLE_GENAI_USE_VERTEXAI",
@@ -78,11 +89,18 @@ def changes(url: str, also: Mapping[str, str] | None = None) -> dict[str, str | 
     wanted = _fixed(url) | {"no_proxy": direct, "NO_PROXY": direct}
     for name in _RARE_VARIABLES.keys() & present.keys():
         wanted |= _pointing(url, _RARE_VARIABLES[name])
-    # Anthropic's client for Bedrock refuses a token beside AWS's own credentials.
-    has_aws_credentials = "AWS_ACCESS_KEY_ID" in present or "AWS_PROFILE" in present
-    if has_aws_credentials and "AWS_BEARER_TOKEN_BEDROCK" not in present:
-        del wanted["AWS_BEARER_TOKEN_BEDROCK"]
+    if not _has_aws_credentials(present):  # those that exist may be meant for S3, and stay
+        wanted |= {name: dummy_key(name) for name in AWS_KEYS}
     return wanted
+
+
+def _has_aws_credentials(variables: Mapping[str, str]) -> bool:
+    if variables.get("AWS_ACCESS_KEY_ID", "").startswith(DUMMY_KEY):
+        return False
+    if any(name.startswith(_AWS_SOURCES) for name in variables):
+        return True
+    with bookkeeping():
+        return os.path.isdir(os.path.expanduser("~/.aws"))
 
 
 def read_dotenv(root: str) -> dict[str, str]:

@@ -3,8 +3,10 @@
 import inspect
 import os
 import re
+import sys
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, suppress
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -14,7 +16,7 @@ from pinfold.core import connections, settings
 from pinfold.core.errors import BadInput
 from pinfold.core.secrets import peek_environment
 from pinfold.model.calls import Mode
-from pinfold.model.environment import KEYS, Redirect, read_dotenv
+from pinfold.model.environment import AWS_KEYS, KEYS, Redirect, read_dotenv
 from pinfold.model.guard import Guard
 from pinfold.model.scripted import ScriptedModel, summarise
 
@@ -71,6 +73,8 @@ class ModelRun:
 
     def expect_users(self, users: set[pytest.Item]) -> None:
         self._users |= users
+        if "pyfakefs" in sys.modules:  # a module imported under its fake disk would stay on it
+            import_module("pinfold.model.upstream")
         self._start()
 
     def _arm(self) -> Guard:
@@ -99,7 +103,7 @@ class ModelRun:
         self._live_test.close()
         self._redirect.restore()
         connections.handed_down[:] = self._handed_down_at_start
-        for name in (connections.GUARD_VARIABLE, *KEYS):
+        for name in (connections.GUARD_VARIABLE, *KEYS, *AWS_KEYS):
             if name in self._variables_at_start:
                 os.environ[name] = self._variables_at_start[name]
             else:
@@ -123,7 +127,8 @@ class ModelRun:
             with suppress(OSError, TypeError):
                 sources += inspect.getsource(conftest)
         defaulted = re.findall(r"""setdefault\(\s*["'](\w+)""", sources)
-        return [name for name in KEYS if name in defaulted or name in self._redirect.dotenv]
+        set_at_import = {*defaulted, *self._redirect.dotenv}
+        return [name for name in (*KEYS, *AWS_KEYS) if name in set_at_import]
 
     def _enter(self, item: pytest.Item) -> None:
         server = self._start()._server

@@ -1,18 +1,37 @@
 """The real threads and the real disk, where gevent or pyfakefs has put its own in their place."""
 
+import _thread
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from importlib.util import find_spec
 
 
 def start_thread(work: Callable[[], None]) -> None:
-    """gevent's threads are greenlets, and a blocking socket would stop all of them."""
-    monkey = sys.modules.get("gevent.monkey")
-    if monkey and monkey.is_module_patched("threading"):
-        monkey.get_original("_thread", "start_new_thread")(work, ())
-    else:
+    """gevent's threads are greenlets, and a blocking socket would stop all of them.
+
+    Nor can gevent patch a process in which `threading` knows of a second thread.
+    """
+    if not _has_gevent():
         threading.Thread(target=work, name="pinfold-model", daemon=True).start()
+        return
+
+    def traced_work() -> None:
+        sys.settrace(threading.gettrace())  # as threading would, for coverage and the gate
+        sys.setprofile(threading.getprofile())
+        work()
+
+    start = _thread.start_new_thread
+    if monkey := sys.modules.get("gevent.monkey"):
+        start = monkey.get_original("_thread", "start_new_thread")
+    start(traced_work, ())
+
+
+@cache
+def _has_gevent() -> bool:
+    return "gevent" in sys.modules or find_spec("gevent") is not None
 
 
 @contextmanager
