@@ -75,7 +75,12 @@ COMMON = (
     _compatible("openrouter", "https://openrouter.ai/api/v1"),
     Provider("groq", ("GROQ_API_BASE",), ("GROQ_API_KEY",), "https://api.groq.com/openai/v1"),
     _compatible("deepseek", "https://api.deepseek.com"),
-    _compatible("mistral", "https://api.mistral.ai/v1"),
+    Provider(
+        "mistral",
+        ("MISTRAL_API_BASE", "MISTRAL_AZURE_API_BASE"),  # litellm's chat reads only the second
+        ("MISTRAL_API_KEY",),
+        "https://api.mistral.ai/v1",
+    ),
     _compatible("xai", "https://api.x.ai/v1"),
     _compatible("together_ai", "https://api.together.ai/v1", "TOGETHER_API_KEY"),
     _compatible("fireworks", "https://api.fireworks.ai/inference/v1"),

@@ -19,8 +19,11 @@ def start_thread(work: Callable[[], None]) -> None:
         return
 
     def traced_work() -> None:
-        sys.settrace(threading.gettrace())  # as threading would, for coverage and the gate
-        sys.setprofile(threading.getprofile())
+        # As threading would, for coverage and the gate.
+        if trace := threading.gettrace():
+            sys.settrace(trace)
+        if profile := threading.getprofile():
+            sys.setprofile(profile)
         work()
 
     start = _thread.start_new_thread
