@@ -206,6 +206,7 @@ CHANGES = {
     "never_heard_of": {"never_heard_of": {"deep": [1]}},
     "prompt.variables": {"prompt": ASKED["prompt"] | {"variables": {"city": "Oslo"}}},
     "tools.crm": {"tools": [ASKED["tools"][0] | {"tools": [FUNCTION | {"name": "other"}]}]},
+    "reasoning_sent_back": {"input": [*ASKED["input"], {"type": "reasoning", "summary": []}]},
     "messages.0.phase": {"input": [ASKED["input"][0] | {"phase": "commentary"}]},
 }
 

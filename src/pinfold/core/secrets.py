@@ -4,19 +4,16 @@ A secret is the value of a variable whose name looks secret, the password of a U
 or a word in the shape of a well-known key.
 """
 
-import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from urllib.parse import quote, unquote
 
 SHORTEST = 8  # a shorter value would be found in innocent text
-_SECRET_NAME = re.compile(
-    r"(?i)SECRET|PASSW|CREDENTIAL|(KEYS?|TOKEN|PASS|_PWD|AUTH|COOKIE|DSN|_PAT)(_|$)"
-)
-_NO_SECRET_NAME = re.compile(r"(?i)(_SOCK|_KEY_PREFIX)$")
+# Patterns are compiled, and modules imported, at first use: `pinfold serve` must start quickly.
+_SECRET_NAME = r"(?i)SECRET|PASSW|CREDENTIAL|(KEYS?|TOKEN|PASS|_PWD|AUTH|COOKIE|DSN|_PAT)(_|$)"
+_NO_SECRET_NAME = r"(?i)(_SOCK|_KEY_PREFIX)$"
 _URL_PASSWORD = r"://[^/\s:@]*:(?P<password>[^/\s\"]+)@"
-_SHAPES = re.compile(
+_SHAPES = (
     _URL_PASSWORD
     + r"|\b[Bb]earer (?P<token>(?=[\w.~+/-]{16}|[\w.~+/-]*\d)[\w.~+/-]{7,}[\w~+/-]=*)"
     + r"|\b(?P<key>sk-[\w-]{16,}|AIza[\w-]{30,}|gh[pousr]_\w{30,}|[sr]k_live_\w{16,})"
@@ -28,7 +25,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def _has_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not _NO_SECRET_NAME.search(name)
+    return bool(re.search(_SECRET_NAME, name)) and not re.search(_NO_SECRET_NAME, name)
 
 
 def peek_environment() -> dict[str, str]:
@@ -39,6 +36,8 @@ def peek_environment() -> dict[str, str]:
 
 def find_secrets(variables: Mapping[str, str]) -> dict[str, str]:
     """The secret values among `variables`, each with the name of its variable."""
+    from urllib.parse import unquote
+
     found = {}
     for name, value in sorted(variables.items()):
         if url := re.search(_URL_PASSWORD, value):
@@ -79,11 +78,14 @@ def scrub(
         start, end = match.span(kind)
         return text[match.start() : start] + label(kind) + text[end : match.end()]
 
-    return _SHAPES.sub(hide, text)
+    return re.sub(_SHAPES, hide, text)
 
 
 def _spellings(value: str) -> set[str]:
     """As it is, inside JSON, inside a URL, and line by line for a key that gets indented."""
+    import json
+    from urllib.parse import quote
+
     encodable = value.encode(errors="replace")
     spellings = {value, json.dumps(value)[1:-1], quote(encodable), quote(encodable, safe="")}
     spellings.add(json.dumps(value, ensure_ascii=False)[1:-1])

@@ -114,8 +114,8 @@ class Sandbox:
 
     def redact(self, message: str, env: Mapping[str, str]) -> str:
         """`message` without the secrets in `env`, which a program may well have printed."""
-        inherited = {env[name]: name for name in self.inherit if name in env}
-        secrets = find_secrets(env) | inherited
+        whole_values = {value: name for name, value in env.items() if self._is_secret(name, value)}
+        secrets = find_secrets(env) | whole_values
         return scrub(message, secrets, lambda name: "***" if name == "password" else f"<{name}>")
 
     def _is_secret(self, name: str, value: str) -> bool:

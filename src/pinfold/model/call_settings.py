@@ -48,6 +48,10 @@ _TOOL_IN_THE_PROMPT = (
     *("input_schema", "inputSchema", "parametersJsonSchema"),
 )
 _MESSAGE_FIELDS = ("name", "phase", "namespace", "prefix", "partial")
+_REASONING = (
+    *("reasoning", "reasoning_content", "reasoning_details", "reasoningContent"),
+    *("thinking", "redacted_thinking", "thought", "thoughtSignature"),
+)
 
 
 def settings_of(request: Request) -> Settings:
@@ -63,6 +67,7 @@ def settings_of(request: Request) -> Settings:
     fields = [(name, value) for name, value in body.items() if value != {}]
     fields += _tool_fields(tools)
     fields += _message_fields(body.get("messages") or body.get("input"))
+    fields.append(("reasoning_sent_back", _has_reasoning(body) or None))
     deployment = re.search("/deployments/([^/]+)", request.path)
     fields.append(("deployment", deployment and deployment[1]))
     fields.append(("provider", request.provider or None))
@@ -112,6 +117,20 @@ def _message_fields(messages: object) -> Iterator[tuple[str, Any]]:
                 yield f"messages.{index}.{key}", message[key]
         if message.get("role") == "developer":
             yield f"messages.{index}.role", "developer"
+
+
+def _has_reasoning(body: dict[str, Any]) -> bool:
+    """Does the history hold the model's earlier reasoning, in any API's spelling?"""
+    history = body.get("messages") or body.get("input") or body.get("contents")
+    if not isinstance(history, list):
+        return False
+    messages = [message for message in history if isinstance(message, dict)]
+    contents = [message.get("content") or message.get("parts") for message in messages]
+    parts = [part for content in contents if isinstance(content, list) for part in content]
+    return any(
+        piece.get("type") in _REASONING or any(map(piece.get, _REASONING))
+        for piece in (*messages, *parts)
+    )
 
 
 def is_ignored(name: str, ignore: Sequence[str]) -> bool:

@@ -2,10 +2,9 @@
 
 import re
 import struct
-from base64 import b64decode, b64encode
+from binascii import a2b_base64, b2a_base64, crc32
 from collections.abc import Iterable, Iterator
 from enum import Enum
-from zlib import crc32
 
 import msgspec
 
@@ -42,7 +41,8 @@ def recast(events: list[bytes], framing: Framing, request: Request) -> list[byte
     if framing is Framing.LINES:
         return [data + b"\n" for data in documents]
     if request.wire == "anthropic":
-        return [_aws_message("chunk", {"bytes": b64encode(data).decode()}) for data in documents]
+        encoded = [b2a_base64(data, newline=False).decode() for data in documents]
+        return [_aws_message("chunk", {"bytes": text}) for text in encoded]
     return [_aws_message(*msgspec.json.decode(data).popitem()) for data in documents]
 
 
@@ -95,6 +95,6 @@ def _read_aws(received: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
             name = message[named.end() : named.end() + int.from_bytes(named[1])]
             body = message[body_start:-4]
             if name == b"chunk":
-                yield message, b64decode(msgspec.json.decode(body)["bytes"])
+                yield message, a2b_base64(msgspec.json.decode(body)["bytes"])
             else:
                 yield message, b'{"%b":%b}' % (name, body)
