@@ -17,7 +17,7 @@ class Project:
     def __init__(self, root):
         self.root = Path(root)
         self.root.mkdir(parents=True, exist_ok=True)
-        foreign = ("GIT_", "PYTEST_", "GITHUB_")
+        foreign = ("GIT_", "PYTEST_", "GITHUB_", "PINFOLD_GUARD")
         self.env = {
             name: value
             for name, value in os.environ.items()

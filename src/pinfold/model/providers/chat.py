@@ -104,34 +104,34 @@ def read(request: Request, store: Store) -> None:
         message = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
         raise Rejected(message, param="stream_options")
     waiting: dict[str | None, ToolCall] = {}
-    for index, one in enumerate(body.messages):
-        has_other_content = one.tool_calls or one.function_call or one.refusal or one.audio
-        may_be_empty = one.role == "function" or (one.role == "assistant" and has_other_content)
-        if one.content is None and not may_be_empty:
+    for index, said in enumerate(body.messages):
+        has_other_content = said.tool_calls or said.function_call or said.refusal or said.audio
+        may_be_empty = said.role == "function" or (said.role == "assistant" and has_other_content)
+        if said.content is None and not may_be_empty:
             message = "Invalid value for 'content': expected a string, got null."
             raise Rejected(message, param=f"messages.[{index}].content")
-        if one.content == [] or one.tool_calls == []:
-            raise _empty(f"messages[{index}].{'content' if one.content == [] else 'tool_calls'}")
-        text = text_of(one.content) or one.refusal or ""
-        if one.role == "tool":
-            if one.tool_call_id not in waiting:
+        if said.content == [] or said.tool_calls == []:
+            raise _empty(f"messages[{index}].{'content' if said.content == [] else 'tool_calls'}")
+        text = text_of(said.content) or said.refusal or ""
+        if said.role == "tool":
+            if said.tool_call_id not in waiting:
                 raise Rejected(
                     "Invalid parameter: messages with role 'tool' must be a response to a "
-                    f"preceeding message with 'tool_calls' (id {one.tool_call_id!r}).",
+                    f"preceeding message with 'tool_calls' (id {said.tool_call_id!r}).",
                     param=f"messages.[{index}].role",
                 )
-            request.messages.append(result(waiting.pop(one.tool_call_id), text))
+            request.messages.append(result(waiting.pop(said.tool_call_id), text))
             continue
         _require_answered(waiting)
-        if one.role == "function":
-            request.messages.append(result(ToolCall(one.name or ""), text))
+        if said.role == "function":
+            request.messages.append(result(ToolCall(said.name or ""), text))
             continue
-        calls = tuple(map(_read_call, one.tool_calls or ()))
+        calls = tuple(map(_read_call, said.tool_calls or ()))
         waiting = {call.id: call for call in calls}
-        if legacy := one.function_call:
+        if legacy := said.function_call:
             calls += (ToolCall(legacy.name, arguments(legacy.arguments)),)
         request.messages.append(
-            Message("system" if one.role == "developer" else one.role, text, calls)
+            Message("system" if said.role == "developer" else said.role, text, calls)
         )
     _require_answered(waiting)
 
