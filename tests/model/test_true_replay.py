@@ -203,6 +203,7 @@ CHANGES = {
     "tool_choice": {"tool_choice": "none"},
     "max_tokens": {"max_output_tokens": 1},
     "temperature": {"temperature": 0},
+    "web_search_options": {"web_search_options": {}},
     "never_heard_of": {"never_heard_of": {"deep": [1]}},
     "prompt.variables": {"prompt": ASKED["prompt"] | {"variables": {"city": "Oslo"}}},
     "tools.crm": {"tools": [ASKED["tools"][0] | {"tools": [FUNCTION | {"name": "other"}]}]},
@@ -294,6 +295,23 @@ def test_secrets_stay_out_and_replay_matches_on_another_machine(
     assert "made-up" not in (tmp_path / "p@v1" / "case-1.yaml").read_text()
     assert run("replay", "ci", "test", "t") == "Saw test."
     assert run("replay", "other-pass", "another-key", "another-token-00") == "Saw another-key."
+
+
+def test_mask_that_matches_inside_a_secret_shifts_no_value(provider, ask, tmp_path):
+    provider.expect("Order 17 it is.")
+    for mode, token, order in (("record", "made-up-1", 17), ("replay", "other-22-33", 44)):
+        with session(mode, tmp_path, mask=[r"\d+"]) as model:
+            assert ask(model, f"Bearer {token} for order {order}") == f"Order {order} it is."
+
+
+def test_remote_tools_credentials_are_neither_stored_nor_matched(provider, post, tmp_path):
+    provider.expect("ok")
+    for mode in ("record", "replay"):
+        tool = {"type": "mcp", "server_label": "crm", "authorization": f"made-up-for-{mode}"}
+        with session(mode, tmp_path) as model:
+            assert post(model.url, "/responses", ASKED | {"tools": [tool]})[0] == 200
+    assert "authorization: <secret token>" in (tmp_path / "p@v1" / "case-1.yaml").read_text()
+    assert "made-up" not in (tmp_path / "p@v1" / "case-1.yaml").read_text()
 
 
 def test_messages_hold_no_secret(scripted_model, post, monkeypatch):

@@ -26,6 +26,7 @@ _WITHOUT_EFFECT = re.compile(
 )
 # What each API calls the settings that they share.
 _GROUPS = r"((generationConfig|inferenceConfig|options)\.)?"
+_GROUPS_OF_SETTINGS = ("generationConfig", "inferenceConfig", "options", "toolConfig")
 _COMMON_NAMES = {
     "max_tokens": r"max_(completion|output)_tokens|max(Output)?Tokens|num_predict",
     "temperature": "temperature",
@@ -47,7 +48,7 @@ _TOOL_IN_THE_PROMPT = (
     *("name", "description", "parameters"),
     *("input_schema", "inputSchema", "parametersJsonSchema"),
 )
-_MESSAGE_FIELDS = ("name", "phase", "namespace", "prefix", "partial")
+_MESSAGE_FIELDS = ("name", "phase", "namespace", "prefix", "partial", "audio")
 _REASONING = (
     *("reasoning", "reasoning_content", "reasoning_details", "reasoningContent"),
     *("thinking", "redacted_thinking", "thought", "thoughtSignature"),
@@ -64,7 +65,7 @@ def settings_of(request: Request) -> Settings:
         body.pop("prompt", None)
     if request.own_conversation:
         del body["conversation"]  # its id is new in each run, and its history is in the prompt
-    fields = [(name, value) for name, value in body.items() if value != {}]
+    fields = [(name, value) for name, value in body.items() if not _says_nothing(name, value)]
     fields += _tool_fields(tools)
     fields += _message_fields(body.get("messages") or body.get("input"))
     fields.append(("reasoning_sent_back", _has_reasoning(body) or None))
@@ -76,13 +77,26 @@ def settings_of(request: Request) -> Settings:
     return dict(sorted(settings.items()))
 
 
+def _says_nothing(name: str, value: object) -> bool:
+    """Other empty objects do count: `web_search_options={}` switches the search on."""
+    return value == [] or (value == {} and name in _GROUPS_OF_SETTINGS)
+
+
+def hide_credentials(name: str, value: Any) -> Any:
+    """A remote tool's credentials travel in the request's body, under names such as these."""
+    if isinstance(value, str) and re.search(r"(?i)(authorization(_token)?|api[_-]?key)$", name):
+        scheme, _, _ = value.rpartition(" ")
+        return f"{scheme} <secret token>".lstrip()
+    return value
+
+
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if value is None or _IN_THE_PROMPT.fullmatch(name) or _WITHOUT_EFFECT.fullmatch(name):
         return
     for common, spellings in _COMMON_NAMES.items():
         if re.fullmatch(f"{_GROUPS}({spellings})", name):
             name = common
-    if isinstance(value, list) or (isinstance(value, dict) and value):
+    if value and isinstance(value, list | dict):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _flatten(f"{name}.{key}", item)
     elif name not in _DEFAULTS or _DEFAULTS[name] != value:
@@ -142,7 +156,7 @@ def describe_changes(
     recorded: Mapping[str, Any], today: Mapping[str, Any], names: list[str]
 ) -> str:
     def shown(settings: Mapping[str, Any], name: str) -> str:
-        return repr(settings[name]) if name in settings else "not set"
+        return repr(hide_credentials(name, settings[name])) if name in settings else "not set"
 
     lines = [f"  {name}: was {shown(recorded, name)}, is {shown(today, name)}" for name in names]
     return "\n".join(lines)

@@ -81,6 +81,7 @@ class Masks:
                 match = _with_any_secret(expected).fullmatch(masked)
                 if not match:
                     continue
+                new_values = _outside_secrets(match, new_values)
                 for name, word in zip(names, match.groups(), strict=True):
                     if not _PLACEHOLDER.search(word):
                         values.secrets.setdefault(name, word)
@@ -111,6 +112,17 @@ def _with_any_secret(recorded: str) -> re.Pattern[str]:
     """Another machine's secret may be too short to be known as one, so any word will do."""
     literals = SECRET.split(recorded)[::2]
     return re.compile(r"(<secret [^<>\s]+>|\S+?)".join(map(re.escape, literals)))
+
+
+def _outside_secrets(match: re.Match[str], masked_values: list[str]) -> list[str]:
+    """A mask may match inside today's secret, where the recording has no `<masked>`."""
+    places = [found.start() for found in re.finditer(MASKED, match.string)]
+    secrets = [range(*match.span(group)) for group in range(1, match.re.groups + 1)]
+    return [
+        value
+        for place, value in zip(places, masked_values, strict=True)
+        if not any(place in secret for secret in secrets)
+    ]
 
 
 def _replace_words(text: str, replacements: Mapping[str, str]) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from pinfold.core.secrets import scrub
-from pinfold.model.call_settings import is_ignored, settings_of
+from pinfold.model.call_settings import hide_credentials, is_ignored, settings_of
 from pinfold.model.calls import Request
 from pinfold.model.cassettes import Call, Wire
 from pinfold.model.masks import Masks, Values, referring_to, rewrite
@@ -38,13 +38,18 @@ def to_call(
     ignore: list[str],
     secrets: Mapping[str, str],
 ) -> Call:
+    asked = settings_of(request)
+    secrets = dict(secrets)
+    for name, value in asked.items():
+        if hide_credentials(name, value) != value:
+            secrets[value.rpartition(" ")[2]] = "token"  # the answer may repeat the request
     prompt, masked_values = masks.split(scrub(render(request), secrets))
     settings = {}
-    for name, value in settings_of(request).items():
+    for name, value in asked.items():
         if is_ignored(name, ignore):
             continue
         if isinstance(value, str):
-            value, more_values = masks.split(_scrub_setting(name, value, secrets))
+            value, more_values = masks.split(scrub(hide_credentials(name, value), secrets))
             masked_values += more_values
         settings[scrub(name, secrets)] = value
 
@@ -75,15 +80,6 @@ def to_call(
         reply=stored_reply,
         wire=wire,
     )
-
-
-def _scrub_setting(name: str, value: str, secrets: Mapping[str, str]) -> str:
-    # A remote tool's credentials travel in the request's body.
-    last = name.rpartition(".")[2].lower()
-    if last.endswith(("authorization", "authorization_token", "api_key", "api-key", "apikey")):
-        scheme, _, _ = value.rpartition(" ")
-        return f"{scheme} <secret token>".lstrip()
-    return scrub(value, secrets)
 
 
 def to_answer(call: Call, request: Request, values: Values, store: Store) -> Answer:
