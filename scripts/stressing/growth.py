@@ -8,8 +8,6 @@ from functools import partial
 from pathlib import Path
 from random import Random
 
-from pinfold.gate.outline.build import outline_of
-
 from pinfold import rules
 from pinfold.core.diffs import diff
 from pinfold.evals import Case, Outcome, evaluate, load_cases
@@ -18,6 +16,7 @@ from pinfold.features.glossary import parse_glossary
 from pinfold.features.parsing import parse_feature
 from pinfold.gate.imports.scan import scan
 from pinfold.gate.run.added import failed_cases
+from pinfold.gate.source.build import outline_of
 from pinfold.golden.jsontext import pretty
 from pinfold.harness.helptext import subcommands
 from pinfold.model import ScriptedModel

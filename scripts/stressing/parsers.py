@@ -14,8 +14,6 @@ from pathlib import Path
 from random import Random
 
 import msgspec
-from pinfold.gate.outline.build import outline_of
-from pinfold.gate.outline.model import decode_body
 
 from pinfold.core import plain_yaml
 from pinfold.core.durations import parse_duration
@@ -35,6 +33,7 @@ from pinfold.gate.imports.scan import scan
 from pinfold.gate.run.added import failed_cases
 from pinfold.gate.run.arguments import sort_arguments
 from pinfold.gate.run.request import GateSettings
+from pinfold.gate.source.build import outline_of
 from pinfold.golden.jsontext import pretty
 from pinfold.harness.helptext import subcommands
 from pinfold.model import Reply, ScriptedModel, cassettes
@@ -239,7 +238,6 @@ def check_python(source: bytes) -> None:
     assert outline.parsed or len(source) > 10_000  # a longer one may nest too deeply
     if outline.parsed and b"\r" not in source:
         assert outline_of(source.replace(b"\n", b"\r\n")) == outline
-        decode_body(outline)
 
 
 def check_library(chance: Random, most: int) -> str:

@@ -162,3 +162,34 @@ def test_no_test_is_left_out_that_would_see_another_value(project, seed):
         assert not wanted - seen, f"step {step}"
         spared += len(wanted) - len(ran)
     assert spared > 100
+
+
+# Each of these once meant something to the gate by its spelling alone.
+LOADED_NAMES = "index compile setup_entry read get cache keys load render main run build".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_renaming_never_changes_the_selection(project, make_project, seed):
+    def selection(where, names):
+        rng = random.Random(seed)
+        apps = [Application(f"app{n}", rng) for n in range(4)]
+
+        def write():
+            for app in apps:
+                files = app.files(pinned=False)
+                where.write({path: rename(text) for path, text in files.items()})
+
+        def rename(text):
+            return re.sub(r"\bn(\d)(?!\.txt)", lambda found: names[int(found[1])], text)
+
+        where.write({"pytest.ini": "[pytest]\naddopts = --assert=plain"}).commit()
+        write()
+        assert where.json("gate")["ok"]
+        for app in apps:
+            app.edit_a_number()
+        write()
+        return sorted(where.json("gate")["data"]["selected"])
+
+    plain = selection(project, [f"n{at}" for at in range(NUMBERS)])
+    names = random.Random(seed).sample(LOADED_NAMES, NUMBERS)
+    assert selection(make_project("renamed"), names) == plain

@@ -2,7 +2,6 @@
 
 NAMES = frozenset(
     (
-        *("DUMP", "PATHS"),  # TEMP
         *("_", "PWD", "OLDPWD", "SHLVL", "PS1", "PS2", "PS4", "PROMPT", "PROMPT_COMMAND"),
         *("COLUMNS", "LINES", "COLORTERM", "COLORFGBG", "LS_COLORS", "LSCOLORS", "CLICOLOR"),
         *("NO_COLOR", "FORCE_COLOR", "PY_COLORS", "PAGER", "LESS", "EDITOR", "VISUAL", "DISPLAY"),

@@ -1,6 +1,5 @@
 """Where two walks of one cell differ, as places and digests."""
 
-import os
 from collections.abc import Container
 from typing import Any
 
@@ -43,15 +42,13 @@ class Differences:
 
     def between(self, old: object, new: object) -> dict[str, list[Change]]:
         """By the library whose business they are, with "" for the project's."""
-        queue = [(_Spot("", "", "", "", Way.SET), old, new)]
+        way = Way.STEP if type(old) in _NUMBERS and type(new) in _NUMBERS else Way.SET
+        queue = [(_Spot("", "", "", "", way), old, new)]
         for spot, before, after in queue:
             queue += self._visit(spot, before, after)
             if len(queue) > _MOST_VISITS:
                 self._note(_Spot("...", "...", "", spot.private, Way.SET), old, new)
                 break
-        if os.environ.get("PATHS"):  # TEMP
-            for library, found in self._found.items():
-                print("PATHS", len(found), library, [(s.path[-110:], s.way.name, str(o)[:30], str(n)[:30]) for s, o, n in found[:3]], file=open("/tmp/w/paths.txt", "a"))
         return {library: self._changes(found) for library, found in self._found.items()}
 
     def _visit(self, spot: _Spot, old: Any, new: Any) -> list[tuple[_Spot, Any, Any]]:
@@ -96,16 +93,16 @@ class Differences:
             is_filed = key in (parent.private_keys or ())
             libraries = {_library(old), _library(new)} - {""}
             is_unnamed = parent.library and is_attribute and str(key)[1:] not in self._named
-            is_its_own = _label(old) != _label(new) and (owner in libraries or is_unnamed and libraries)
+            is_its_own = _label(old) != _label(new) and (
+                owner in libraries or (is_unnamed and libraries)
+            )
             private = owner if (is_unnamed and came_or_went) or is_filed or is_its_own else ""
         way = spot.way
         if key == READING:
             way, private = Way.STEP, ""
         elif parent.content is Content.MEMO and not is_attribute and came_or_went:
             way = Way.SET if type(new) is Node and new.is_mutable else Way.MEMO
-        elif parent.content is Content.SEQUENCE and old is ABSENT:
-            way = Way.STEP
-        elif type(old) in _NUMBERS and type(new) in _NUMBERS:
+        elif (parent.content is Content.SEQUENCE and old is ABSENT) or (type(old) in _NUMBERS and type(new) in _NUMBERS):
             way = Way.STEP
         in_table = parent.content is not Content.NONE and not is_attribute
         return _Spot(path, spot.path if in_table else path, owner, private, way)

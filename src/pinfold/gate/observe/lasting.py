@@ -191,7 +191,7 @@ class Watching:
             has_variables = code.co_freevars not in ((), ("__class__",))
             if not (has_variables or names_itself or vars(value).keys() - {"pytestmark"}):
                 return []
-        elif is_member and (name.startswith("__") and name.endswith("__") or _describes(cls)):
+        elif is_member and ((name.startswith("__") and name.endswith("__")) or _describes(cls)):
             return []
         seen = self._walker.look(value)
         if name != "pytestmark" and (seen.is_mutable or cls is FunctionType):
@@ -412,8 +412,6 @@ class Watching:
         if type(old) is Node and type(new) is Node and old.digest == new.digest:
             return False
         found = Differences(self._walker, _NamedBy(suspects)).between(old, new)
-        if found and __import__("os").environ.get("PATHS"):  # TEMP
-            print("   ^", cell, suspects[-1].writer[-40:] if suspects else "", len(suspects), file=open("/tmp/w/paths.txt", "a"))
         is_blurred = len({suspect.writer for suspect in suspects}) > 1
         for library, changes in found.items():
             self.left += [Left(suspect, cell, library, changes, is_blurred) for suspect in suspects]

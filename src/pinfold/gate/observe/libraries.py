@@ -1,6 +1,7 @@
 """Which libraries a suite imports, and which of them a warm parent could import in its stead."""
 
 import os
+import sys
 from types import ModuleType
 
 from pinfold.gate.model import REWRITTEN
@@ -15,6 +16,7 @@ _SETTLED = frozenset(
     )
 )
 _PATCHERS = frozenset(("gevent", "eventlet", "typeguard", "beartype"))  # act on later imports
+_MODEL_CLIENTS = frozenset(("openai", "litellm", "agents", "ollama"))  # read them at import
 _OURS = ("PYTEST_CURRENT_TEST", "PYTEST_VERSION", "PINFOLD_TRACE")
 
 
@@ -49,7 +51,7 @@ class Libraries:
             tracer.note(Note.LOADED, REWRITTEN + name, "")
         if tracer.library_imports and kind != STANDARD:
             return  # it comes with the library that imports it
-        if self._patched or variables() != self.variables:
+        if self._patched or self._has_other_variables(package):
             tracer.note(Note.LOADED, name, "the project sets it up before importing it")
         elif kind == STANDARD or package in _SETTLED or (rewritten and by_pytest):
             tracer.note(Note.LOADED, name, "")
@@ -57,6 +59,15 @@ class Libraries:
             # A later import of one of its parts may follow a call that configures it.
             self._entered.add(package)
             tracer.note(Note.LOADED, name, "")
+
+    def _has_other_variables(self, package: str) -> bool:
+        """Those that point at the scripted model are of interest only to the models' clients."""
+        now = variables()
+        if now == self.variables or package in _MODEL_CLIENTS:
+            return now != self.variables
+        guard = sys.modules.get("pinfold.core.connections")
+        ours = set(map(os.environ.encodekey, getattr(guard, "handed_down", ())))
+        return any(name not in ours for name, _ in now.items() ^ self.variables.items())
 
     def import_ended(self) -> None:
         self._entered.clear()

@@ -138,8 +138,8 @@ class Origins:
             return ()
         texts = [text for text in code.co_consts if type(text) is str and text != "dir"]
         names = set(self._telling.intersection((*code.co_names, *texts)))
-        if origin is STANDARD and "__doc__" in names and _assigns(code, "__doc__"):
-            names.remove("__doc__")  # whoever reads the copy is seen in turn
+        if origin is STANDARD and (name == "unittest" or _assigns(code, "__doc__")):
+            names.discard("__doc__")  # whoever reads the copy is seen in turn
         return tuple(map(model.asking_for, names))
 
     def runs_for_pytest(self, code: CodeType, frame: FrameType | None) -> bool:

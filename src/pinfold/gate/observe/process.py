@@ -11,8 +11,8 @@ from typing import Any
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Piece
 from pinfold.gate.observe.libraries import variables
-from pinfold.gate.observe.shapes import module_of, name_of
 from pinfold.gate.observe.origins import identity
+from pinfold.gate.observe.shapes import module_of, name_of
 from pinfold.gate.observe.values import Walker
 from pinfold.gate.volatile import is_volatile
 

@@ -146,6 +146,7 @@ class Children:
                 scope = journal.owner or self.tracer.scope
                 # At the session's end, the tests that it may have served have the rest already.
                 scope.cells |= fresh if scope is self.tracer.session else journal.cells
+                self.tracer.scope.cells |= fresh  # it may have got at the child some other way
             for name in ended:
                 del self._living[name]
                 os.unlink(join(self.spool, name))

@@ -18,6 +18,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType,
 from typing import Any
 
 from pinfold.gate import model
+from pinfold.gate.frameworks.pydantic import REFERENCES, without_identities
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.loading import namespace
 from pinfold.gate.observe.origins import GENERATED, PROJECT, Origins, identity
@@ -40,10 +41,8 @@ MOST_OBJECTS = 300_000  # in one value, beyond which the rest is taken as unseen
 _DEEPEST = 5_000
 _NOTHING: frozenset[Cell] = frozenset()
 _CALLING = 0x2AC  # the flags that tell a plain function from a generator or a coroutine
-# `id()` ends up in pydantic's references and in the text of objects; digits in generated names.
+# These differ from one process to the next: addresses in text, and counters in generated names.
 _ADDRESSES = re.compile(r" at 0x[0-9a-f]+>").sub
-_REFERENCES = ("ref", "schema_ref")
-_IDENTITIES = re.compile(r":\d{12,}").sub
 _DIGITS = re.compile(r"\d+").sub
 _BOOKKEEPING = frozenset(
     (
@@ -369,6 +368,8 @@ class Walker:
         for name, value in attributes:
             if type(value) not in LEAVES:
                 inner.append(value := self._node(value))
+            elif name in REFERENCES:
+                value = without_identities(value)
             parts[f".{name}"] = value
         if inner:
             _absorb(node, inner)
@@ -384,8 +385,8 @@ class Walker:
                     node.private_keys.add(key)
             if type(value) not in LEAVES:
                 inner.append(value := self._node(value))
-            elif key in _REFERENCES and type(value) is str:
-                value = _IDENTITIES("", value)
+            elif key in REFERENCES:
+                value = without_identities(value)
             found.append((key, value))
         if is_set or node.content is Content.MEMO:
             found = sorted(zip(map(repr, map(itemgetter(0), found)), found), key=itemgetter(0))

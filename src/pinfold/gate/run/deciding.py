@@ -67,10 +67,6 @@ class Deciding:
         if self.ledger.has_lost_a_part:
             decision.everything = ["the loss of a part of the record"]
         if is_debugging():
-            if dump := os.environ.get("DUMP"):  # TEMP
-                import pickle
-                o = {p: self.outline(p) for p in record.details.modules}
-                pickle.dump((record.files, record.details, o, self.ledger.links, evidence), open(dump + type(evidence).__name__, "wb"))
             _show(evidence, decision, time.process_time() - began)
         return decision
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pinfold.gate.environment import key_of
 from pinfold.gate.imports.tree import folder_of, folders_above, within
-from pinfold.gate.model import Address, Cell, Kind, describe
+from pinfold.gate.model import Address, Cell, Kind, Piece, describe, place
 from pinfold.gate.run.history import History
 from pinfold.gate.run.messages import Answer, Names, Orders, names_match
 from pinfold.gate.run.request import Setting
@@ -347,6 +347,7 @@ class Plan:
             for name, writer in lasting.writers.items()
             if writer.position in tests
             for write in writer.writes
+            if not write.library and place(write.cell)[0] != Piece.GENERATOR
         ]
         return self.deciding.decide(Leftovers(found, lasting.shuffled)).due if found else {}
 

@@ -8,11 +8,10 @@ when the statement behind them has changed or has read something that did:
 - everything in a module that is imported only while a test runs.
 
 The other way round, a value may differ between any two imports, as a random key does. A difference
-counts only if some import that is disturbed could have got at the cell.
+counts only if the cell's own import is disturbed, or if code that is could have got at the cell.
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 
 from pinfold.gate import model
@@ -25,15 +24,6 @@ from pinfold.gate.source.outline import Function, Outline, Statement
 from pinfold.gate.store.records import HOOKS, LISTINGS, Chain, Holdings
 
 _OF_LIBRARIES = (Kind.LIBRARY, Kind.NAME)
-
-
-@dataclass
-class _Doubtful:
-    """A statement whose effect no digest shows."""
-
-    path: str
-    statement: Statement
-    bit: Bits
 
 
 class Comparing:
@@ -55,7 +45,10 @@ class Comparing:
             cell for held in self.program.links.modules.values() for cell in held.unseen
         }
         self._traces: dict[str, set[Cell]] = {}
-        self._doubtful = {one.bit.bit_length() - 1: one for one in self._find_doubtful()}
+        # No scope, but open wherever a statement would be, so it shows which globals are affected.
+        self._any_statement = scopes.statements = scopes.add(())
+        self._active: dict[str, list[Statement]] = {}  # by path: changed, or reading a change
+        self._checked: set[tuple[str, int]] = set()  # their paths and numbers
         steps.test_prefixes = tuple(evidence.today.test_prefixes)
         wanted = scopes.all & ~scopes.tests
         for path in evidence.files:
@@ -67,13 +60,16 @@ class Comparing:
         self._unexplained = self._differing()
         self.decision.differing = sorted(self._unexplained)
         while True:
-            progress = len(self._started), len(self.disturbed)
+            progress = self._progress()
             self._explain(filter(self._is_plainly_real, self._unexplained))
             self._follow(self.search.run())
-            if progress == (len(self._started), len(self.disturbed)):
+            if progress == self._progress():
                 self._explain(self._within_reach())
-            if progress == (len(self._started), len(self.disturbed)):
+            if progress == self._progress():
                 return
+
+    def _progress(self) -> tuple[int, ...]:
+        return len(self._started), len(self.disturbed), len(self._called), len(self._checked)
 
     def _start(self, cell: Cell, reason: Chain) -> None:
         if cell not in self._started:
@@ -129,9 +125,26 @@ class Comparing:
                     self._disturb(path, reason)
                 elif path := scopes.calls_at.get(number):
                     self._calls_differ(path, reason)
-                elif doubtful := self._doubtful.get(number):
-                    where = _describe(doubtful.path, doubtful.statement)
-                    self._acts_otherwise(doubtful.path, doubtful.statement, [*reason, where])
+        for path, reason in list(self.disturbed.items()):
+            for number, statement in enumerate(self._statements_of(path)):
+                if (path, number) not in self._checked and self._reads_a_change(path, statement):
+                    self._checked.add((path, number))
+                    self._acts_otherwise(path, statement, [*reason, _describe(path, statement)])
+
+    def _statements_of(self, path: str) -> list[Statement]:
+        return self.program.record.outline(path).statements if path != HOOKS else []
+
+    def _reads_a_change(self, path: str, statement: Statement) -> bool:
+        passed = self.search.passed
+        return any(
+            passed.get(cell, 0) & self._any_statement for cell in self._reads(path, statement)
+        )
+
+    def _reads(self, path: str, statement: Statement) -> list[Cell]:
+        cells = [Kind.GLOBAL.of(path, name) for name in statement.loads]
+        return cells + [
+            cell for taken in statement.imports for cell in self.program.taken_by(path, taken)
+        ]
 
     def _calls_differ(self, path: str, reason: Chain) -> None:
         """Any statement may have made the call, and any may have got its result."""
@@ -139,38 +152,26 @@ class Comparing:
             self._called.add(path)
             for cell in self._traces_of_functions(path):
                 self._start(cell, reason)
-            for doubtful in self._doubtful.values():
-                if doubtful.path == path and (
-                    doubtful.statement.calls or doubtful.statement.within
-                ):
-                    self._acts_otherwise(path, doubtful.statement, reason)
+            for statement in self._statements_of(path):
+                if statement.calls or statement.within:
+                    self._acts_otherwise(path, statement, reason)
 
     def _acts_otherwise(
         self, path: str, statement: Statement, reason: Chain, *, only_libraries: bool = False
     ) -> None:
+        self._active.setdefault(path, []).append(statement)
         traces = self._traces_of(path, statement)
         if self._calls_the_project(path, statement):
             traces |= self._traces_of_functions(path)
         for cell in sorted(traces):
             if cell.startswith(_OF_LIBRARIES):
-                kept = model.describe(cell) if cell.startswith(Kind.LIBRARY) else "a library's table"
+                kept = (
+                    model.describe(cell) if cell.startswith(Kind.LIBRARY) else "a library's table"
+                )
                 self._start(cell, [*reason, kept])
             elif not only_libraries:
                 for alias in self.program.aliases(cell) & self._unseen:
                     self._start(alias, [*reason, model.describe(cell)])
-
-    def _find_doubtful(self) -> Iterator[_Doubtful]:
-        for path in self.program.details.modules:
-            through_calls = bool(self._traces_of_functions(path))
-            for statement in self.program.record.outline(path).statements:
-                is_caller = through_calls and self._calls_the_project(path, statement)
-                if is_caller or self._traces_of(path, statement):
-                    reads = [Kind.GLOBAL.of(path, name) for name in statement.loads]
-                    for taken in statement.imports:
-                        reads += self.program.taken_by(path, taken)
-                    bit = self.scopes.add(reads)
-                    self.scopes.statements |= bit
-                    yield _Doubtful(path, statement, bit)
 
     def _holdings(self, path: str) -> list[Holdings]:
         found = self.program.links.modules.get(path), self.evidence.held_before.get(path)
@@ -271,15 +272,32 @@ class Comparing:
         if cell.startswith(Kind.PROCESS) or cell.endswith(".__subclasses__"):
             return True
         comes_or_goes = cell in self.steps.added or cell not in self.evidence.today.values
-        return comes_or_goes or model.place(cell)[0] in self.disturbed
+        path, name = model.place(cell)
+        if comes_or_goes or not cell.startswith(Kind.MEMBER) or name.endswith(".__doc__"):
+            return comes_or_goes or path in self.disturbed
+        owner = name.rpartition(".")[0]
+        return any(statement.within == owner for statement in self._active.get(path, ()))
+
+    def _writers(self) -> set[Cell]:
+        """All that is used by the code which may have done something else, at any import."""
+        details = self.program.details
+        cells = set(details.hooks if HOOKS in self._called else ())
+        calling = set(self._called)
+        for path, statements in self._active.items():
+            for statement in statements:
+                if statement.calls or statement.within in statement.binds:
+                    cells.update(self._reads(path, statement))
+                    calling.add(path)
+        for path in calling & details.modules.keys():
+            cells.update(
+                set(details.modules[path].footprint) - {Kind.RAN.of(path, model.TOP_LEVEL)}
+            )
+            if file := self.program.record.files.get(path):
+                cells.update(file.unpack(file.bits()))
+        return cells
 
     def _within_reach(self) -> Iterator[Cell]:
-        scopes = self.scopes
-        disturbed = scopes.hooks if HOOKS in self.disturbed else 0
-        for path in self.disturbed.keys() & scopes.imports.keys():
-            disturbed |= 1 << scopes.imports[path]
-            disturbed |= 1 << scopes.collectors.get(path, scopes.imports[path])
-        steps = self.steps.unguarded()
+        writers = self._writers()
         dead_ends: dict[Cell, Bits] = {}
         for cell in sorted(self._unexplained):
             if cell.startswith(Kind.PROCESS):
@@ -288,14 +306,15 @@ class Comparing:
             if self._order_may_matter(model.place(cell)[0]) or self._started & aliases:
                 yield cell
                 continue
-            search = Search(steps, disturbed)
+            search = Search(self.steps, self._any_statement)
             search.passed = dict(dead_ends)
             for alias in aliases:
                 search.start(alias, [], has_changed=False)
-            if search.run(stops_at_first=True):
-                yield cell
-            else:
+            search.run()
+            if writers.isdisjoint(search.passed):
                 dead_ends = search.passed
+            else:
+                yield cell
 
     def _order_may_matter(self, path: str) -> bool:
         """An import can be disturbed merely by running at another moment."""

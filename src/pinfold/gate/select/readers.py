@@ -8,7 +8,6 @@ those who hold the class *and* may ask for that name.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import or_
@@ -26,7 +25,9 @@ EVERYTHING: Cell = Kind.PROCESS.of("everything")  # what every scope reads
 Step = tuple[Cell, Bits]  # where a scope may have come from, and the scopes for which it is open
 
 # Python's own ways to look at more than a value. These widen: without them nobody would read it.
-_LOGGING = set(map(model.word, ("debug", "info", "warning", "error", "exception", "critical", "log")))
+_LOGGING = set(
+    map(model.word, ("debug", "info", "warning", "error", "exception", "critical", "log"))
+)
 _OWN_MODULE = ("module", "getmodule", "__globals__", "f_globals")
 _ASKED_BY_C = frozenset(("keys", "read", "readline", "write", "flush", "fileno", "close", "send"))
 _ONLY_BY_NAME = ("__doc__", "__subclasses__")
@@ -43,7 +44,6 @@ class Steps:
         self.program = Program(record)
         self.added: set[Cell] = set()  # cells that are new, which only a look can have missed
         self.test_prefixes: tuple[str, ...] = ()
-        self._is_guarded = True
         self._spelling: dict[str, Bits] = {}
         self._passed: dict[str, Bits] = {}
         self._served: dict[Cell, Bits] = {}
@@ -55,19 +55,11 @@ class Steps:
             return self._member(cell, has_changed)
         return _STEPS.get(kind, Steps._input)(self, cell)
 
-    def unguarded(self) -> "Steps":
-        """As if every scope asked for every name."""
-        steps = copy(self)
-        steps._is_guarded = False
-        return steps
-
     def _using(self, cells: Iterable[Cell]) -> Bits:
         return reduce(or_, map(self.scopes.using, cells), 0)
 
     def spelling(self, *names: str) -> Bits:
         """The scopes that ran code which has one of the names in it."""
-        if not self._is_guarded:
-            return ANY
         for name in names:
             if name not in self._spelling:
                 word = model.word(name)
@@ -323,15 +315,13 @@ class Search:
         self.passed[cell] = self.passed.get(cell, 0) | among
         self._next.append(_Visit(cell, among, reason=reason, has_changed=has_changed))
 
-    def run(self, *, stops_at_first: bool = False) -> Bits:
+    def run(self) -> Bits:
         """Returns the scopes that have been found since the last call."""
         before = self.found
         while self._next:
             visits, following = self._next, dict[Cell, _Visit]()
             for visit in visits:
                 self._arrive(visit)
-            if stops_at_first and self.found:
-                break
             for visit in visits:
                 if self._steps.record.is_late():
                     raise TookTooLong

@@ -43,7 +43,7 @@ class Scopes:
         self._added: dict[Cell, Bits] = {}
         self.hooks = self.add(record.details.hooks)
         self.everything = self.add(record.details.shared)
-        self.statements: Bits = 0  # these may ask an object for any name
+        self.statements: Bits = 0  # scopes that may ask an object for any name
         self._known: dict[Cell, Bits] = {}
         self._rows: dict[str, str] = {}
 

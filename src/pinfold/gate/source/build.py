@@ -2,7 +2,7 @@
 
 import ast
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from hashlib import blake2b
 from typing import Any
 
@@ -74,8 +74,17 @@ class _Builder:
                 functions[numbered(name, line, lines)] = by_line[line]
         return Outline(True, functions, self._statements, sorted(map(word, self._strings)))
 
-    def _block(self, body: list[Any], *, within: str, context: bytes, runs: bool) -> None:
-        """`context` is the digest of the headings above. Without `runs`, no import gets here."""
+    def _block(
+        self,
+        body: list[Any],
+        *,
+        within: str,
+        context: bytes,
+        runs: bool,
+        guards: Set[str] = frozenset(),
+    ) -> None:
+        """`context` is the digest of the headings above. `guards` are the names that those load.
+        Without `runs`, no import gets here."""
         for node in body:
             if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
                 self._top.tokens.append((context, repr(node.value.value)))  # a docstring
@@ -83,13 +92,20 @@ class _Builder:
             mentions = Mentions(at_import=True)
             mentions.tokens.append(context)
             blocks = self._heading(node, mentions)
+            mentions.loads |= guards
             inner = f"{within}{node.name}." if isinstance(node, ast.ClassDef) else within
             self._statement(mentions, within, inner, runs)
             is_script = isinstance(node, ast.If) and ast.unparse(node.test) == _AS_A_SCRIPT
             for name, block in blocks.items():
                 reached = runs and not (is_script and name == "body")
                 heading = mentions.digest + name.encode()
-                self._block(block, within=inner, context=heading, runs=reached)
+                self._block(
+                    block,
+                    within=inner,
+                    context=heading,
+                    runs=reached,
+                    guards=guards if inner != within else mentions.loads,
+                )
 
     def _heading(self, node: Any, mentions: Mentions) -> dict[str, list[Any]]:
         """Adds all of the statement but its blocks, and returns those."""

@@ -53,7 +53,9 @@ class Describing:
         asked = {name for mark in marks if mark.name == "usefixtures" for name in mark.args}
         asked.update(getattr(getattr(item, "_fixtureinfo", None), "argnames", ()))
         asked.update(name for fixture in fixtures if fixture.is_ours for name in fixture.asks_for)
-        parts += [fixture.function for fixture in fixtures if fixture.is_ours or fixture.name in asked]
+        parts += [
+            fixture.function for fixture in fixtures if fixture.is_ours or fixture.name in asked
+        ]
         parts += getattr(getattr(item, "callspec", None), "params", {}).values()
         seen = self._walker.look(parts)
         return seen.digest, seen.holds

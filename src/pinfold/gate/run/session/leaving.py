@@ -197,7 +197,9 @@ class Leaving:
         if self.watching and self._open:
             self.link.tracer.settle()
             writer, scope = self._open[-1]
-            self.watching.after(Suspect(writer, self._position, scope.codes[:]), fixtures, brief=True)
+            self.watching.after(
+                Suspect(writer, self._position, scope.codes[:]), fixtures, brief=True
+            )
 
     def inner_begins(self, writer: Cell, scope: Scope) -> None:
         self._open.append((writer, scope))
