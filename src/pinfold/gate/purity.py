@@ -11,10 +11,10 @@ _PURE = """
     contextlib contextvars copy csv dataclasses datetime decimal difflib dis email enum fnmatch
     fractions functools genericpath getpass glob gzip hashlib heapq hmac html http importlib inspect
     io ipaddress itertools json keyword logging math mimetypes.guess_type numbers operator os
-    pathlib pickle pkgutil platform posixpath pprint queue random.Random.() re secrets shlex shutil
-    sqlite3 statistics string struct subprocess sys sysconfig tarfile tempfile textwrap thread
-    threading time tokenize tomllib traceback types typing typing_extensions unicodedata unittest
-    urllib.parse uuid warnings weakref zipfile zlib zoneinfo
+    pathlib pickle pkgutil platform posixpath pprint queue random.Random.() re runpy secrets shlex
+    shutil sqlite3 statistics string struct subprocess sys sysconfig tarfile tempfile textwrap
+    thread threading time tokenize tomllib traceback types typing typing_extensions unicodedata
+    unittest urllib.parse uuid warnings weakref zipfile zlib zoneinfo
 
     PIL aiofiles annotated_types anyio attr attrs blockbuster cachetools click dotenv fastapi flask
     hypothesis markupsafe msgspec numpy packaging pandas pinfold pydantic pydantic_core

@@ -102,7 +102,7 @@ class Differences:
             way, private = Way.STEP, ""
         elif parent.content is Content.MEMO and not is_attribute and came_or_went:
             way = Way.SET if type(new) is Node and new.is_mutable else Way.MEMO
-        elif (parent.content is Content.SEQUENCE and old is ABSENT) or (type(old) in _NUMBERS and type(new) in _NUMBERS):
+        elif (parent.content is Content.SEQUENCE and old is ABSENT) or _are_numbers(old, new):
             way = Way.STEP
         in_table = parent.content is not Content.NONE and not is_attribute
         return _Spot(path, spot.path if in_table else path, owner, private, way)
@@ -153,3 +153,7 @@ def _is_whole(seen: Any) -> bool:
 
 def _library(seen: Any) -> str:
     return seen.library if type(seen) is Node and seen.parts else ""
+
+
+def _are_numbers(old: object, new: object) -> bool:
+    return type(old) in _NUMBERS and type(new) in _NUMBERS

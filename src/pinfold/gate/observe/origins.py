@@ -144,9 +144,10 @@ class Origins:
 
     def runs_for_pytest(self, code: CodeType, frame: FrameType | None) -> bool:
         """Was this code, which is not the project's, called for pytest's or a plugin's own sake?"""
-        by_library = False
+        by_library, known = False, self.files.get
         while frame:
-            origin, package = self.of(frame.f_code.co_filename)
+            filename = frame.f_code.co_filename
+            origin, package = known(filename) or self.of(filename)
             if origin is PROJECT:
                 return False
             if origin is RUNNER:

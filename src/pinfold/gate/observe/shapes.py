@@ -5,6 +5,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from enum import Enum
+from itertools import pairwise
 from types import GetSetDescriptorType, MemberDescriptorType, WrapperDescriptorType
 from typing import Any
 from weakref import ref
@@ -117,7 +118,8 @@ class Shape:
                 if name == "__dict__" and shape in (GetSetDescriptorType, MemberDescriptorType):
                     self.attributes = self.attributes or descriptor
                 elif shape is MemberDescriptorType and name not in (*_OF_THE_CLASS, "__doc__"):
-                    if not name.startswith("__") or not name.endswith("offset__"):
+                    is_offset = name.startswith("__") and name.endswith("offset__")
+                    if not is_offset:
                         self.slots.append((name, descriptor.__get__))
 
     def _read_hidden_state(self, cls: type) -> None:
@@ -179,7 +181,7 @@ def _cached_results(cache: Any) -> Parts:
     before its result."""
     held = gc.get_referents(cache)
     tables = [inner for inner in held if type(inner) is dict and inner is not vars(cache)]
-    following = {identity(key): result for key, result in zip(held, held[1:], strict=False)}
+    following = {identity(key): result for key, result in pairwise(held)}
     if cache.cache_info().maxsize is None:
         return [item for table in tables for item in table.items()]
     return [(key, following.get(identity(key))) for key in tables[-1]]

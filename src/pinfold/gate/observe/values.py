@@ -171,6 +171,8 @@ class Walker:
         except Exception:  # such as a table that another thread is changing
             node.hides = node.is_unseen = True
         self._depth -= 1
+        if self._owner and not node.owner and _wraps_an_owned_part(node):
+            node.owner = self._owner
         self._owner = owner
         node.digest = self.digest((node.label, node.parts))
         if node.low == start:
@@ -389,7 +391,7 @@ class Walker:
                 value = without_identities(value)
             found.append((key, value))
         if is_set or node.content is Content.MEMO:
-            found = sorted(zip(map(repr, map(itemgetter(0), found)), found), key=itemgetter(0))
+            found = sorted(((repr(pair[0]), pair) for pair in found), key=itemgetter(0))
             found = [item for _, item in found]
         parts = node.parts
         for position, (key, value) in enumerate(found):
@@ -479,3 +481,10 @@ def members_of(cls: type) -> Parts:
             yield name, frozenset(_get_dump(cls)[0])  # what `register` was given, not the caches
         elif name not in _BOOKKEEPING:
             yield name, value
+
+
+def _wraps_an_owned_part(node: Node) -> bool:
+    """Who shares a closure, a bound method or a tuple shares what is in it."""
+    if not node.is_mutable or node.label.startswith(_NOBODY_ALTERS):
+        return False
+    return any(type(part) is Node and part.owner for part in node.parts.values())

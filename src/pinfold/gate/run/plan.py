@@ -168,10 +168,10 @@ class Plan:
 
     def _choose(self) -> None:
         self._sort_files()
-        if self.collect or not self.view:
-            if self.history.absorb_others(self.collect if self.view else None):
-                self._based = self._files_with_a_baseline()
-                self._sort_files()
+        wants_more = self.collect or not self.view
+        if wants_more and self.history.absorb_others(self.collect if self.view else None):
+            self._based = self._files_with_a_baseline()
+            self._sort_files()
         self._give_orders(imports_all=False)
 
     def again(self, only: set[Address] | None = None) -> None:

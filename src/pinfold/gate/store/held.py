@@ -1,7 +1,7 @@
 """Parts of the record that a warm parent has decoded ahead of time.
 
-A name is written over only by the run that chose it, so they cannot be out of date for another. Each is handed out once, since
-whoever gets it may change it.
+A name is written over only by the run that chose it, so they cannot be out of date for another.
+Each is handed out once, since whoever gets it may change it.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What pytest has made of a test: its marks, fixtures and hooks, and the values that come with it."""
+"""What pytest has made of a test: its marks, fixtures and hooks, and the values with it."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
