@@ -107,9 +107,10 @@ def test_a_member_needs_its_class_and_its_name_unless_any_name_may_be_asked():
     }
     record = record_of(**tests)
     member = Kind.MEMBER.of("app.py", "Box.LIMIT")
-    assert due(compared(record, [member])) == ["both", "computes"]
+    old = APP.replace("LIMIT = 1", "LIMIT = 0")
+    assert due(compared(record, [member], old=old)) == ["both", "computes"]
     record.links().open_classes.append(Kind.CLASS.of("app.py", "Box"))
-    assert due(compared(record, [member])) == ["both", "computes", "holds"]
+    assert due(compared(record, [member], old=old)) == ["both", "computes", "holds"]
 
 
 def test_a_difference_that_no_disturbed_import_can_have_made_is_noise():

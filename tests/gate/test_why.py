@@ -46,7 +46,8 @@ def test_due_test_shows_the_chain_from_the_edit_and_its_neighbour_is_left_out(sh
 def test_file_and_function_list_their_dependents(shop):
     assert names(shop.json("why", "tax.py::total")["data"]) == ["test_total"]
     assert names(shop.json("why", "tax.py::unused")["data"]) == []
-    assert names(shop.json("why", "../words.txt", cwd="tests")["data"]) == ["test_words"]
+    readers = names(shop.json("why", "../words.txt", cwd="tests")["data"])
+    assert readers == ["test_shell", "test_words"]  # git may read any file
     assert len(shop.json("why", "tax.py")["data"]["tests"]) == 4
 
 

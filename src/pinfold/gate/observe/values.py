@@ -308,6 +308,9 @@ class Walker:
             if cls is _logger():
                 node.parts[".name"] = vars(thing).get("name")
             return
+        if shape.name.startswith("pathlib.") and shape.name.endswith("Path"):
+            node.parts[".path"] = str(thing)  # its slots fill as it is used
+            return
         if shape.is_mutable and not shape.is_enum and shape.name not in _VALUES:
             node.is_mutable = True
             if not shape.name.startswith(_NOBODY_ALTERS):

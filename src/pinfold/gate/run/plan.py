@@ -226,6 +226,8 @@ class Plan:
             carry = self.history.carry
             redone = edited | (carry.reimported if carry else set())
             orders.linked = self.ledger.details.modules.keys() - redone
+        if view and orders.imports_all:
+            orders.collect_at_once = set(filter(self._collecting_runs_code, self.skipped))
         self._vouch()
         if view:
             self._skip_the_rest(view, stale)
@@ -236,7 +238,7 @@ class Plan:
         """Tell pytest which of the tests that it collects it may leave out."""
         orders = self.orders
         orders.valid, orders.values = {}, {}
-        for path in self.state.files.keys() - self.skipped.keys():
+        for path in (self.state.files.keys() - self.skipped.keys()) | orders.collect_at_once:
             record = self.ledger.record(path)
             tests = [test for test in record.tests if not self.why(path, test)]
             orders.valid[path] = {test.name: test.signature for test in tests}
@@ -253,7 +255,6 @@ class Plan:
             busy.update(folders_above(f"{folder}/"))
         if orders.imports_all:
             busy.update(view.folders)
-            orders.collect_at_once = set(filter(self._collecting_runs_code, self.skipped))
         orders.skip_folders = view.folders.keys() - busy
         orders.known_folders = view.folders.keys() - stale
         orders.visit = busy | view.files.keys()
@@ -328,8 +329,11 @@ class Plan:
             from pinfold.gate.select.company import Company
 
             company = Company(self.deciding.record(), self.ledger.lasting)
-            suspicious = failed | exposed | (self._only or set())
-            for address, cell in company.ahead_of(set(due), suspicious).items():
+            differing = {cell for cell, _ in self.followed}
+            # An earlier run has kept no note of what it was that exposed a test.
+            others = self._only - exposed if self._only is not None else exposed
+            found = company.ahead_of(set(due), failed | others, exposed, differing)
+            for address, cell in found.items():
                 self.extra[address] = f"leaves {describe(cell)} for a later test that is due"
             self._sort_files()
         return bool(failed) and not self.wave

@@ -4,7 +4,7 @@ Most of what earlier tests leave is a cache, which a test that runs alone fills 
 earlier test comes along only where there is a sign that it matters.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -39,26 +39,46 @@ class Company:
         self._steps = Steps(record, self._scopes)
         self._readers: dict[Cell, Bits] = {}
 
-    def ahead_of(self, due: set[Address], suspicious: set[Address]) -> dict[Address, Cell]:
-        """Before a run. A `suspicious` test has failed, or runs because of what another left, and
-        gets all that it can read. The others get what the tests' own files and fixtures hold, and
-        what they overwrite."""
-        running = self._scopes.of_tests(due)
-        in_doubt = self._scopes.of_tests(suspicious)
+    def ahead_of(
+        self,
+        due: set[Address],
+        suspicious: set[Address],
+        exposed: Collection[Address] = (),
+        differing: Collection[Cell] = (),
+    ) -> dict[Address, Cell]:
+        """Before a run. A `suspicious` test, such as one that has failed, gets all that it can
+        read. An `exposed` one gets all that is left in the `differing` cells. Any test gets what
+        the tests' own files and fixtures hold, and what it overwrites."""
+        running = due_bits = self._scopes.of_tests(due)
+        providers: dict[Cell, Bits] = {}  # the writers that a running test reads
+        always_in_doubt = self._scopes.of_tests(suspicious)
+        exposed_bits = self._scopes.of_tests(exposed)
 
-        def needing(legacy: _Legacy) -> Bits:
+        def reading(legacy: _Legacy) -> Bits:
+            in_doubt = always_in_doubt | (exposed_bits if legacy.cell in differing else 0)
             if legacy.is_scratch:
                 return self._reading(legacy.cell, legacy.heirs & in_doubt)
             in_tests = model.place(legacy.cell)[0] in self._record.files
             is_handed_on = in_tests or legacy.cell.startswith(Kind.FIXTURE)
             candidates = legacy.heirs & (running if is_handed_on else in_doubt)
-            return legacy.overwriters & running or self._reading(legacy.cell, candidates)
+            # What a writer leaves for a reader may be built on what it has overwritten.
+            builders = legacy.overwriters & providers.get(legacy.cell, 0)
+            return builders or self._reading(legacy.cell, candidates)
 
-        found: dict[Address, Cell] = {}
-        while more := self._writers(needing, due | found.keys()):
-            found |= more
-            running |= self._scopes.of_tests(more)
-        return found
+        def overwriting(legacy: _Legacy) -> Bits:
+            return 0 if legacy.is_scratch else legacy.overwriters & due_bits
+
+        found = self._writers(overwriting, due)
+        while True:
+            running = due_bits | self._scopes.of_tests(found)
+            known = dict(providers)
+            for legacy in filter(reading, self._legacies):
+                bit = self._scopes.of_tests([legacy.writer])
+                providers[legacy.cell] = providers.get(legacy.cell, 0) | bit
+                if legacy.writer not in due:
+                    found.setdefault(legacy.writer, legacy.cell)
+            if providers == known:
+                return found
 
     def missed_by(
         self,
@@ -130,15 +150,15 @@ class Company:
                 restores = change.new == history[0][1].old
                 if change.way == Way.MEMO or restores:
                     continue
-                later = [at for at, other in history if at > entry.position and other.old]
+                overwriter = timeline.next_overwrite(change.place, entry.position)
                 legacy.groups.add(change.group)
                 legacy.is_scratch &= change.group in timeline.busy
                 heirs = scopes.after(entry.position)
                 if self._lasting.shuffled:
                     heirs = scopes.tests
-                elif later:
-                    heirs &= ~scopes.after(later[0])
-                    legacy.overwriters |= 1 << later[0]
+                elif overwriter is not None:
+                    heirs &= ~scopes.after(overwriter)
+                    legacy.overwriters |= 1 << overwriter
                 legacy.heirs |= heirs
             if legacy.heirs:
                 yield legacy

@@ -8,10 +8,12 @@ A group of places that many scopes overwrite, such as a counter of calls, has no
 partial run. There a write is compared only where it started from the value on record.
 """
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from itertools import takewhile
+from operator import itemgetter
 from typing import NamedTuple
 
 from pinfold.gate import model
@@ -53,6 +55,15 @@ class Timeline:
         for _, changes in self.changes:
             counts.update({change.group for change in changes if change.old or change.step})
         return {group for group, count in counts.items() if count > BUSY}
+
+    def next_overwrite(self, place: int, position: int) -> int | None:
+        """The first position after that one, at which what the place holds is replaced."""
+        history = self.by_place[place]
+        for index in range(bisect_right(history, position, key=itemgetter(0)), len(history)):
+            at, change = history[index]
+            if change.old:
+                return at
+        return None
 
     def own(self, writer: str) -> list[tuple[Write, Change]]:
         return [
