@@ -273,8 +273,10 @@ class Comparing:
             return True
         comes_or_goes = cell in self.steps.added or cell not in self.evidence.today.values
         path, name = model.place(cell)
-        if comes_or_goes or not cell.startswith(Kind.MEMBER) or name.endswith(".__doc__"):
-            return comes_or_goes or path in self.disturbed
+        if comes_or_goes or path in self.evidence.edited:
+            return True
+        if not cell.startswith(Kind.MEMBER):
+            return path in self.disturbed
         owner = name.rpartition(".")[0]
         return any(statement.within == owner for statement in self._active.get(path, ()))
 
