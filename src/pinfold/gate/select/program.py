@@ -84,6 +84,10 @@ class Program:
         index = self._loaders[path]
         return [*index.get(name, ()), *index.get(_ALL_GLOBALS, ())]
 
+    def is_decorated(self, path: str, qualname: str) -> bool:
+        statements = self.record.outline(path).statements
+        return any(one.calls and one.within == qualname in one.binds for one in statements)
+
     def _index_loads(self, path: str) -> Index:
         index = defaultdict(list)
         outline = self.record.outline(path)

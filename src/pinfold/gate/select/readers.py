@@ -171,6 +171,8 @@ class Steps:
             yield owner, self.spelling(name)
         elif owner in self.program.open_classes:
             yield owner, ANY
+        elif name == "__annotations__" and self.program.is_decorated(path, qualname):
+            yield owner, ANY  # its decorator's library may evaluate them once, and keep the result
         elif has_changed:
             yield owner, self._asking(name) | self._asked_by_libraries(name)
         else:
