@@ -3,9 +3,10 @@
 from collections.abc import Container
 from typing import Any
 
+from pinfold.gate.observe.nodes import READING, Node
 from pinfold.gate.observe.origins import identity
 from pinfold.gate.observe.shapes import Content
-from pinfold.gate.observe.values import READING, Node, Walker
+from pinfold.gate.observe.values import Walker
 from pinfold.gate.store.records import Change, Way
 
 ABSENT: Any = Node("absent")

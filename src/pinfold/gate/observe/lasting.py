@@ -9,25 +9,37 @@ more, so that there each test is judged alone.
 
 import gc
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from pinfold.gate import model
-from pinfold.gate.model import Address, Cell, Kind
+from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.differences import ABSENT, TABLE, Differences
 from pinfold.gate.observe.fingerprints import Fingerprint
 from pinfold.gate.observe.loading import namespace
+from pinfold.gate.observe.nodes import READING, Node
 from pinfold.gate.observe.origins import PROJECT, identity
-from pinfold.gate.observe.process import GENERATORS, Process, Readings
+from pinfold.gate.observe.process import GENERATORS, Process
 from pinfold.gate.observe.shapes import ancestors_of, module_of, namespace_of, qualname_of
 from pinfold.gate.observe.snapshot import NOT_VALUES, defaults_of
-from pinfold.gate.observe.values import LEAVES, READING, Node, Walker
+from pinfold.gate.observe.values import LEAVES, Walker
+from pinfold.gate.observe.watches import (
+    WALKING,
+    Bindings,
+    Left,
+    Probe,
+    Slot,
+    Space,
+    Suspect,
+    Value,
+    Watch,
+    has_moved,
+    names_in,
+    value_of,
+)
 from pinfold.gate.purity import package_of
-from pinfold.gate.store.records import Change
 
-# Costs are counted in identities compared, some 50 ns each.
-_WALKING = 60  # one object
 _WRITTEN = 20  # times as much is earned for a watch that has been written before
 _COMMON = 8  # a name in more modules than this points at none of them
 
@@ -41,90 +53,6 @@ RECORDING = Budget(each=40, at_first=1_000_000)
 CLOSE_LOOK = Budget(each=4_000, at_first=8_000_000)
 
 
-class Suspect:
-    """One stretch of a scope. `writer` is its key in the record."""
-
-    def __init__(self, writer: str, position: Address, codes: list[CodeType]) -> None:
-        self.writer = writer
-        self.position = position
-        self.codes = codes
-        self._names: set[str] | None = None
-
-    @property
-    def names(self) -> set[str]:
-        if self._names is None:
-            self._names = set().union(*map(_names_in, self.codes))
-        return self._names
-
-
-class Left(NamedTuple):
-    """What a scope has left in a cell."""
-
-    suspect: Suspect
-    cell: Cell
-    library: str
-    changes: list[Change]
-    is_blurred: bool
-
-
-class _Watch:
-    def __init__(self, cost: int) -> None:
-        self.cost = cost
-        self.suspects: list[Suspect] = []
-        self.was_written = False
-
-
-class _Slot:
-    """A name whose value can change within. Names of one object share a `_Value`."""
-
-    def __init__(self, space: dict[str, Any], name: str, cell: Cell) -> None:
-        self.space = space
-        self.name = name
-        self.cell = cell
-        self.watch: _Value | None = None
-
-
-class _Value(_Watch):
-    def __init__(self, address: int, seen: Node, size: int) -> None:
-        super().__init__(_WALKING * max(size, 1))
-        self.identity = address
-        self.seen = seen
-        self.slots: list[_Slot] = []
-        self.fingerprint: Fingerprint | None = None
-
-
-class _Space:
-    """The names of a module or a class."""
-
-    def __init__(self, space: dict[str, Any], prefix: str, library: str = "") -> None:
-        self.space = space
-        self.prefix = prefix  # of its cells
-        self.library = library
-        self.bound = dict(space)  # but for what has a slot, which must not be kept alive
-        self.slots: dict[str, _Slot] = {}
-
-
-class _Bindings(_Watch):
-    """The spaces of one module."""
-
-    def __init__(self, spaces: list[_Space]) -> None:
-        self.spaces = spaces
-        self.dicts = [space.space for space in spaces]
-        self.identities = self.read()
-        self.watch = self
-        super().__init__(len(self.identities) + _WALKING)
-
-    def read(self) -> list[int]:
-        return list(map(identity, gc.get_referents(*self.dicts)))
-
-
-class _Probe(_Watch):
-    def __init__(self, read: Callable[[], Readings], cost: int) -> None:
-        super().__init__(cost)
-        self.read = read
-        self.last = read()
-
-
 class Watching:
     """`left` gathers what was found, and `holds` what the changed cells now lead to."""
 
@@ -134,16 +62,16 @@ class Watching:
         self._walker = walker
         self._process = process
         self._each = self._spare = 0
-        self._modules: dict[str, _Bindings] = {}  # by path
-        self._libraries: dict[int, _Bindings] = {}
-        self._values: dict[int, _Value] = {}  # by identity
-        self._fixtures: dict[Cell, _Slot] = {}
-        self._slots: dict[str, list[_Slot]] = {}  # by name
-        self._homes: dict[str, list[_Bindings]] = {}  # by the names in them
-        self._touched: dict[int, frozenset[_Slot | _Bindings]] = {}  # by the identity of code
-        self._waiting: set[_Watch] = set()  # those that have suspects
-        self._everything = _Watch(0)  # all bindings, for names that no code spells
-        self._probes = [_Probe(read, cost) for read, cost in process.probes()]
+        self._modules: dict[str, Bindings] = {}  # by path
+        self._libraries: dict[int, Bindings] = {}
+        self._values: dict[int, Value] = {}  # by identity
+        self._fixtures: dict[Cell, Slot] = {}
+        self._slots: dict[str, list[Slot]] = {}  # by name
+        self._homes: dict[str, list[Bindings]] = {}  # by the names in them
+        self._touched: dict[int, frozenset[Slot | Bindings]] = {}  # by the identity of code
+        self._waiting: set[Watch] = set()  # those that have suspects
+        self._everything = Watch(0)  # all bindings, for names that no code spells
+        self._probes = [Probe(read, cost) for read, cost in process.probes()]
         self._is_seeded = False
 
     def allow(self, budget: Budget) -> None:
@@ -157,7 +85,7 @@ class Watching:
     def add_modules(self, modules: dict[str, ModuleType]) -> None:
         """Call it within `walker.walking()`."""
         for path, module in modules.items():
-            spaces = [_Space(namespace(module), Kind.GLOBAL.of(path, ""))]
+            spaces = [Space(namespace(module), Kind.GLOBAL.of(path, ""))]
             for space in spaces:
                 for name, value in list(space.bound.items()):
                     if type(value) not in LEAVES and type(name) is str and name not in NOT_VALUES:
@@ -165,14 +93,14 @@ class Watching:
             self._modules[path] = self._bindings(spaces)
         self._touched.clear()
 
-    def _bindings(self, spaces: list[_Space]) -> _Bindings:
-        bindings = _Bindings(spaces)
+    def _bindings(self, spaces: list[Space]) -> Bindings:
+        bindings = Bindings(spaces)
         self._everything.cost += bindings.cost
         for name in set().union(*bindings.dicts):
             self._homes.setdefault(name, []).append(bindings)
         return bindings
 
-    def _consider(self, path: str, space: _Space, name: str, value: Any) -> list[_Space]:
+    def _consider(self, path: str, space: Space, name: str, value: Any) -> list[Space]:
         """Watch the value, if it can change. Returns the space of a class that is defined here."""
         cls = type(value)
         is_member = space.prefix.startswith(Kind.MEMBER)
@@ -180,7 +108,7 @@ class Watching:
             label = self._walker.look(value).label
             qualname = f"{model.place(space.prefix)[1]}{name}"
             if label == Kind.CLASS.of(path, qualname):
-                return [_Space(_real_dict(value), Kind.MEMBER.of(path, f"{qualname}."))]
+                return [Space(_real_dict(value), Kind.MEMBER.of(path, f"{qualname}."))]
             self._consider_library(value)
             if not label.startswith("class "):  # else a function has made it
                 return []
@@ -204,7 +132,7 @@ class Watching:
         if not LEAVES.issuperset(map(type, defaults)) and self._walker.look(defaults).is_mutable:
             for ran in self._walker.origins.cells_of(function.__code__)[:1]:
                 name = function.__code__.co_name
-                slot = _Slot({name: defaults}, name, Kind.DEFAULTS.of(model.subject(ran)))
+                slot = Slot({name: defaults}, name, Kind.DEFAULTS.of(model.subject(ran)))
                 self._slots.setdefault(name, []).append(slot)
                 self._fill(slot, defaults, self._walker.look(defaults))
 
@@ -215,24 +143,24 @@ class Watching:
         is_module = issubclass(type(thing), ModuleType)
         own = namespace(thing) if is_module else _real_dict(thing)
         name = own.get("__name__") if is_module else f"{module_of(thing)}.{qualname_of(thing)}"
-        space = _Space(own, str(name), package_of(library))
+        space = Space(own, str(name), package_of(library))
         self._libraries[identity(thing)] = self._bindings([space])
 
-    def _slot(self, space: _Space, name: str) -> _Slot:
+    def _slot(self, space: Space, name: str) -> Slot:
         if name not in space.slots:
-            space.slots[name] = slot = _Slot(space.space, name, space.prefix + model.storable(name))
+            space.slots[name] = slot = Slot(space.space, name, space.prefix + model.storable(name))
             self._slots.setdefault(name, []).append(slot)
             self._touched.clear()
         return space.slots[name]
 
-    def _fill(self, slot: _Slot, value: object, seen: Node) -> None:
+    def _fill(self, slot: Slot, value: object, seen: Node) -> None:
         watch = self._values.get(identity(value))
         if watch is None or not any(other.space.get(other.name) is value for other in watch.slots):
-            watch = self._values[identity(value)] = _Value(identity(value), seen, self._walker.size)
+            watch = self._values[identity(value)] = Value(identity(value), seen, self._walker.size)
         watch.slots.append(slot)
         slot.watch = watch
 
-    def _empty(self, slot: _Slot) -> None:
+    def _empty(self, slot: Slot) -> None:
         if watch := slot.watch:
             slot.watch = None
             watch.slots.remove(slot)
@@ -247,7 +175,7 @@ class Watching:
                 own = (held for held in seen.holds if is_ours or not held.startswith(Kind.LIBRARY))
                 self.holds[cell] = frozenset(own)
                 if seen.is_mutable:
-                    self._fixtures[cell] = slot = _Slot({"": value}, "", cell)
+                    self._fixtures[cell] = slot = Slot({"": value}, "", cell)
                     self._fill(slot, value, seen)
 
     def drop_fixture(self, cell: Cell, user: Suspect) -> None:
@@ -263,7 +191,7 @@ class Watching:
         still in place, so it is never left to be judged with later tests."""
         touched = set().union(*map(self._touched_by, suspect.codes))
         touched.update(filter(None, map(self._fixtures.get, fixtures)))
-        watches: list[_Watch] = [part.watch for part in touched if part.watch]
+        watches: list[Watch] = [part.watch for part in touched if part.watch]
         watches = [*dict.fromkeys(watches), *self._probes]
         if not brief:
             watches.append(self._everything)
@@ -282,13 +210,13 @@ class Watching:
     def flush(self) -> None:
         self._check(list(self._waiting))
 
-    def _touched_by(self, code: CodeType) -> frozenset[_Slot | _Bindings]:
+    def _touched_by(self, code: CodeType) -> frozenset[Slot | Bindings]:
         try:
             return self._touched[identity(code)]
         except KeyError:
             return self._touched.setdefault(identity(code), self._named_by(code))
 
-    def _named_by(self, code: CodeType) -> frozenset[_Slot | _Bindings]:
+    def _named_by(self, code: CodeType) -> frozenset[Slot | Bindings]:
         origin, path = self._walker.origins.of(code.co_filename)
         if origin is not PROJECT:
             return frozenset()
@@ -296,8 +224,8 @@ class Watching:
             self.seeded()
         home = self._modules.get(path)
         own = home.spaces[0].slots if home else {}
-        found: set[_Slot | _Bindings] = {home} if home else set()
-        for name in _names_in(code):
+        found: set[Slot | Bindings] = {home} if home else set()
+        for name in names_in(code):
             found.update([own[name]] if name in own else self._slots.get(name, ()))
             if len(homes := self._homes.get(name, ())) <= _COMMON:
                 found.update(homes)
@@ -307,31 +235,31 @@ class Watching:
         """The project's code speaks of a seed, so its random numbers may be relied on."""
         if not self._is_seeded:
             self._is_seeded = True
-            self._probes.append(_Probe(self._process.generators, 200))
+            self._probes.append(Probe(self._process.generators, 200))
 
-    def _check(self, watches: list[_Watch]) -> None:
-        moved: list[_Watch] = []
+    def _check(self, watches: list[Watch]) -> None:
+        moved: list[Watch] = []
         for watch in watches:
             if watch is self._everything:
                 every = [*self._modules.values(), *self._libraries.values()]
-                moved += [bindings for bindings in every if _has_moved(bindings)]
-            elif isinstance(watch, _Probe):
+                moved += [bindings for bindings in every if has_moved(bindings)]
+            elif isinstance(watch, Probe):
                 self._check_probe(watch)
-            elif _has_moved(watch):
+            elif has_moved(watch):
                 moved.append(watch)
         if moved:
             with self._walker.walking():
                 for watch in dict.fromkeys(moved):
-                    if isinstance(watch, _Bindings):
+                    if isinstance(watch, Bindings):
                         self._check_bindings(watch)
                 for watch in moved:
-                    if isinstance(watch, _Value):
+                    if isinstance(watch, Value):
                         self._check_value(watch)
         for watch in watches:
             watch.suspects = []
         self._waiting.difference_update(watches)
 
-    def _check_bindings(self, bindings: _Bindings) -> None:
+    def _check_bindings(self, bindings: Bindings) -> None:
         bindings.identities = bindings.read()
         for space in bindings.spaces:
             now = dict(space.space)
@@ -346,7 +274,7 @@ class Watching:
                 if not is_same and type(name) is str:
                     self._rebound(bindings, space, name, value)
 
-    def _rebound(self, bindings: _Bindings, space: _Space, name: str, value: object) -> None:
+    def _rebound(self, bindings: Bindings, space: Space, name: str, value: object) -> None:
         slot = space.slots.get(name)
         before = space.bound.pop(name, ABSENT)
         if value is not ABSENT:
@@ -383,8 +311,8 @@ class Watching:
         seen = self._look(value)
         return (seen.label, sorted(seen.holds)) if type(seen) is Node else seen
 
-    def _check_value(self, watch: _Value) -> None:
-        value = _value_of(watch)
+    def _check_value(self, watch: Value) -> None:
+        value = value_of(watch)
         if value is ABSENT:
             return  # its names have other values now, as their bindings will show
         old, watch.seen = watch.seen, self._walker.look(value)
@@ -394,9 +322,9 @@ class Watching:
         watch.fingerprint = Fingerprint(value, self._walker)
         watch.cost = watch.fingerprint.cost
         if changed or not is_first:  # and so it may well be again
-            watch.cost += _WALKING * max(size, watch.cost // 8)
+            watch.cost += WALKING * max(size, watch.cost // 8)
 
-    def _check_probe(self, probe: _Probe) -> None:
+    def _check_probe(self, probe: Probe) -> None:
         before, probe.last = probe.last, probe.read()
         if before == probe.last:
             return
@@ -407,7 +335,7 @@ class Watching:
             self._report(probe, cell, probe.suspects, old, new)
 
     def _report(
-        self, watch: _Watch, cell: Cell, suspects: list[Suspect], old: object, new: object
+        self, watch: Watch, cell: Cell, suspects: list[Suspect], old: object, new: object
     ) -> bool:
         if type(old) is Node and type(new) is Node and old.digest == new.digest:
             return False
@@ -431,7 +359,7 @@ class Watching:
                 Kind.LISTED.of(folder): "",
             }
             for cell, value in found.items():
-                self._report(_Watch(0), cell, [suspect], _table({}), _table({name: value}))
+                self._report(Watch(0), cell, [suspect], _table({}), _table({name: value}))
 
 
 class _NamedBy:
@@ -440,24 +368,6 @@ class _NamedBy:
 
     def __contains__(self, name: object) -> bool:
         return any(name in suspect.names for suspect in self._suspects)
-
-
-def _has_moved(watch: _Watch) -> bool:
-    if isinstance(watch, _Bindings):
-        return watch.read() != watch.identities
-    assert isinstance(watch, _Value)
-    if watch.fingerprint and watch.fingerprint.matches(_value_of(watch)):
-        watch.cost = watch.fingerprint.cost
-        return False
-    return True
-
-
-def _value_of(watch: _Value) -> object:
-    for slot in watch.slots:
-        value = slot.space.get(slot.name)
-        if identity(value) == watch.identity:
-            return value
-    return ABSENT
 
 
 def _table(entries: dict[str, Any]) -> Node:
@@ -482,9 +392,3 @@ def _describes(cls: type) -> bool:
 
 def _file_of(cls: type) -> str:
     return str(namespace(sys.modules.get(module_of(cls))).get("__file__"))
-
-
-def _names_in(code: CodeType) -> set[str]:
-    """With its own, and those at the end of strings, as in `patch("app.rates.rate")`."""
-    strings = (text for text in code.co_consts if type(text) is str and len(text) < 200)
-    return {code.co_name, *code.co_names, *(text.rpartition(".")[2] for text in strings)}

@@ -9,6 +9,7 @@ from typing import Any
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.loading import namespace
+from pinfold.gate.observe.nodes import Node
 from pinfold.gate.observe.origins import LIBRARY, PROJECT, STANDARD, Origins, identity
 from pinfold.gate.observe.shapes import (
     ancestors_of,
@@ -17,7 +18,7 @@ from pinfold.gate.observe.shapes import (
     name_of,
     namespace_of,
 )
-from pinfold.gate.observe.values import Node, Walker, members_of
+from pinfold.gate.observe.values import Walker, members_of
 from pinfold.gate.purity import INSTANCE, package_of
 from pinfold.gate.store.records import Holdings, Links
 

@@ -21,6 +21,7 @@ from pinfold.gate import model
 from pinfold.gate.frameworks.pydantic import REFERENCES, without_identities
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.loading import namespace
+from pinfold.gate.observe.nodes import READING, UNSEEN, Node, absorb, of_library
 from pinfold.gate.observe.origins import GENERATED, PROJECT, Origins, identity
 from pinfold.gate.observe.shapes import (
     Content,
@@ -34,12 +35,11 @@ from pinfold.gate.observe.shapes import (
     namespace_of,
     qualname_of,
 )
-from pinfold.gate.purity import is_pure, package_of
+from pinfold.gate.purity import is_pure
 
 LEAVES = frozenset((str, int, float, bool, type(None), bytes, complex, type(Ellipsis)))
 MOST_OBJECTS = 300_000  # in one value, beyond which the rest is taken as unseen
 _DEEPEST = 5_000
-_NOTHING: frozenset[Cell] = frozenset()
 _CALLING = 0x2AC  # the flags that tell a plain function from a generator or a coroutine
 # These differ from one process to the next: addresses in text, and counters in generated names.
 _ADDRESSES = re.compile(r" at 0x[0-9a-f]+>").sub
@@ -57,37 +57,6 @@ _FIXTURES = ("_pytest.fixtures.FixtureFunction", "_pytest.compat._PytestWrapper"
 _OF_THE_PROCESS = frozenset(
     ("os._Environ", "logging.Logger", "logging.Manager", "logging.Handler", "_io._IOBase")
 ) | {"threading.Thread", "asyncio.events.AbstractEventLoop", "socket.socket"}
-
-
-class Node:
-    """One object. `parts` has a node or a plain value for each attribute and each item."""
-
-    __slots__ = (
-        *("content", "digest", "holds", "is_mutable", "is_unseen", "label", "library"),
-        *("has_library", "low", "owner", "parts", "private_keys", "hides"),
-    )
-
-    def __init__(self, label: str, holds: frozenset[Cell] = _NOTHING) -> None:
-        self.label = self.digest = label
-        self.holds = holds
-        self.parts: dict[object, Any] = {}
-        self.content = Content.NONE
-        self.library = ""  # the installed package that the object's class is from
-        self.has_library = False  # there is such an object at or beneath it
-        self.private_keys: set[object] | None = None  # the keys of which that is true
-        self.is_mutable = False  # it, or something beneath
-        self.hides = False  # the object itself has state that cannot be seen
-        self.is_unseen = False  # it hides, or something beneath does
-        self.owner = ""  # the cell in which it was first met
-        self.low = sys.maxsize  # the earliest node that it leads back to, while that is unfinished
-
-    def __repr__(self) -> str:
-        return self.digest
-
-
-READING = ".<state>"  # the key in `parts` of what C code keeps
-_UNSEEN = Node("unseen")
-_UNSEEN.is_unseen = _UNSEEN.hides = True
 
 
 class Walker:
@@ -146,7 +115,7 @@ class Walker:
             return node
         self.size += 1
         if self.size > MOST_OBJECTS or self._depth > _DEEPEST:
-            return _UNSEEN
+            return UNSEEN
         self._alive.append(thing)
         cls = type(thing)
         if type(cls) is type and cls in _PLAIN and not thing:  # the most common object of all
@@ -204,12 +173,12 @@ class Walker:
         if cls is dict:
             if "__spec__" in thing and namespace(sys.modules.get(thing.get("__name__"))) is thing:
                 return self._module(thing)
-            return _of_library("sys.modules") if thing is sys.modules else None
+            return of_library("sys.modules") if thing is sys.modules else None
         if cls is FunctionType:
             code = thing.__code__
             is_library = self.origins.of(code.co_filename)[0] not in (PROJECT, GENERATED)
             if is_library and "<locals>" not in code.co_qualname:
-                return _of_library(f"{thing.__globals__.get('__name__')}.{code.co_qualname}")
+                return of_library(f"{thing.__globals__.get('__name__')}.{code.co_qualname}")
         elif issubclass(cls, type):
             return self._named_class(thing)
         elif issubclass(cls, ModuleType):
@@ -217,7 +186,7 @@ class Walker:
         elif cls is CodeType:
             return self._code(thing)
         elif cls is BuiltinFunctionType and isinstance(thing.__self__, ModuleType | None):
-            return _of_library(f"{thing.__module__}.{thing.__name__}", self._extension(thing))
+            return of_library(f"{thing.__module__}.{thing.__name__}", self._extension(thing))
         return None
 
     def _extension(self, function: Any) -> list[Cell]:
@@ -235,9 +204,9 @@ class Walker:
         if file is None and "__path__" in space:  # a namespace package, which may be anybody's
             inner = [part for part in space.values() if issubclass(type(part), ModuleType)]
             holds = [cell for part in inner for cell in self._node(part).holds]
-            return _of_library(str(space.get("__name__")), holds)
+            return of_library(str(space.get("__name__")), holds)
         is_real = file is not None or space.get("__spec__") is not None
-        return _of_library(str(space.get("__name__"))) if is_real else None
+        return of_library(str(space.get("__name__"))) if is_real else None
 
     def _named_class(self, cls: type) -> Node | None:
         space = namespace(sys.modules.get(module_of(cls)))
@@ -249,9 +218,9 @@ class Walker:
                 cell = Kind.CLASS.of(path, qualname)
                 return Node(cell, frozenset([cell]))
             is_extension = origin is GENERATED and path
-            return _of_library(name_of(cls), [Kind.READ.of(path)] if is_extension else [])
+            return of_library(name_of(cls), [Kind.READ.of(path)] if is_extension else [])
         is_built_in = type.__dict__["__flags__"].__get__(cls) & _IMMUTABLE_TYPE
-        return _of_library(name_of(cls)) if is_built_in else None
+        return of_library(name_of(cls)) if is_built_in else None
 
     def _code(self, code: CodeType) -> Node:
         origin, _ = self.origins.of(code.co_filename)
@@ -276,7 +245,7 @@ class Walker:
             self.functions.append(function)
             parts["name"] = function.__name__
         elif origin is not GENERATED:
-            node.holds = _of_library(str(function.__globals__.get("__name__"))).holds
+            node.holds = of_library(str(function.__globals__.get("__name__"))).holds
         elif namespace(sys.modules.get(function.__globals__.get("__name__"))) == {}:
             space = function.__globals__
             parts.update((f"global {name}", space[name]) for name in code.co_names if name in space)
@@ -304,7 +273,7 @@ class Walker:
         node.label = shape.name
         node.content = shape.content
         if class_node is None:
-            node.holds = _of_library(shape.name).holds
+            node.holds = of_library(shape.name).holds
             if cls is _logger():
                 node.parts[".name"] = vars(thing).get("name")
             return
@@ -377,7 +346,7 @@ class Walker:
                 value = without_identities(value)
             parts[f".{name}"] = value
         if inner:
-            _absorb(node, inner)
+            absorb(node, inner)
 
     def _add_items(self, node: Node, items: list[tuple[Any, Any]], is_set: bool) -> None:
         found, inner = [], []
@@ -399,7 +368,7 @@ class Walker:
         parts = node.parts
         for position, (key, value) in enumerate(found):
             parts[(key, position) if key in parts else key] = value  # keys that look alike
-        _absorb(node, inner)
+        absorb(node, inner)
 
 
 _IMMUTABLE_TYPE = 1 << 8
@@ -422,30 +391,6 @@ def _logger() -> object:
 
 def _shown(reading: object, shape: Shape) -> bool:
     return reading is not None and is_pure(shape.name)
-
-
-def _absorb(node: Node, inner: list[Node]) -> None:
-    holdings = {}
-    for part in inner:
-        if part.holds:
-            holdings[identity(part.holds)] = part.holds
-        node.is_mutable |= part.is_mutable
-        node.is_unseen |= part.is_unseen
-        node.has_library |= part.has_library
-        if part.low < node.low:
-            node.low = part.low
-    if len(holdings) == 1 and not node.holds:
-        (node.holds,) = holdings.values()
-    elif holdings:
-        node.holds = node.holds.union(*holdings.values())
-
-
-def _of_library(name: str, more: list[Cell] | None = None) -> Node:
-    package = package_of(name)
-    cells = [] if package == "builtins" else [Kind.LIBRARY.of(package)]
-    node = Node(name, frozenset([*cells, *(more or ())]))
-    node.library = name.partition(".")[0]
-    return node
 
 
 def _without_doc(found: dict[Any, Any], cls: type) -> Parts:

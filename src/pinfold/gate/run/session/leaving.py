@@ -14,12 +14,13 @@ import pytest
 from pinfold.gate import model
 from pinfold.gate.frameworks.pydantic import derived_members
 from pinfold.gate.model import Address, Cell, Kind
-from pinfold.gate.observe.lasting import CLOSE_LOOK, RECORDING, Budget, Left, Suspect, Watching
+from pinfold.gate.observe.lasting import CLOSE_LOOK, RECORDING, Budget, Watching
 from pinfold.gate.observe.origins import PROJECT
 from pinfold.gate.observe.process import Process
 from pinfold.gate.observe.snapshot import Survey, vocabulary_of
 from pinfold.gate.observe.tracer import Scope
 from pinfold.gate.observe.values import Walker
+from pinfold.gate.observe.watches import Left, Suspect
 from pinfold.gate.run.messages import SharedRun
 from pinfold.gate.run.session.link import Link
 from pinfold.gate.run.session.plugins import hook_values
