@@ -73,7 +73,7 @@ REQUESTS = {
         "tool_choice": "auto",
         "text": {"format": {"schema": _SCHEMA}},
         "input": [
-            {"role": "user", "content": _TEXT},
+            {"role": "user", "content": [{"type": "input_text", "text": "hi"}]},
             {"type": "function_call", "call_id": "c", **_CALL},
             {"type": "function_call_output", "call_id": "c", "output": "ok"},
         ],

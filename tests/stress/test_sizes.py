@@ -27,11 +27,9 @@ def test_the_limits_on_nesting_hold_from_both_sides():
     "outline",
     [
         "Given <a>\n" * 1000 + "Examples:\n|a|\n" + "|1|\n" * 501,
-        "Given <0>\nExamples:\n|{}|\n|{}|\n".format(
-            "|".join(map(str, range(60))), "|".join(f"<{n}><{n}>" for n in range(1, 61))
-        ),
+        f"Given {'<a>' * 1000}\nExamples:\n|a|\n|{'x' * 100_000}|\n",
     ],
-    ids=["rows times steps", "values that hold placeholders"],
+    ids=["rows times steps", "a long value in many places"],
 )
 def test_a_small_feature_that_spells_out_to_a_huge_one_is_refused(outline):
     with pytest.raises(Unparsable, match="over the limit of 500,000 steps"):

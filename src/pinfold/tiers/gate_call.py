@@ -63,6 +63,8 @@ class Answer(msgspec.Struct):
         cause = result.escalated_by or why
         words = f" {cause.replace(': ', ' ')} "
         named = [path for path in result.changed if f" {path} " in words]
+        if not named and len(result.changed) == 1:
+            named = result.changed
         return [{"file": min(named, key=len, default=result.escalated_by), "reason": why}]
 
 

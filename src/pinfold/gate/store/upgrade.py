@@ -41,7 +41,7 @@ class OldState(_Old):
     views: Any
     unproven: list[str]
     details: bytes
-    runs: int
+    runs: int = 0
 
 
 def upgraded(
