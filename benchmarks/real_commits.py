@@ -27,6 +27,7 @@ class Run:
     seconds: float
     tests: int
     failed: list[str]
+    selected: list[str]  # by a dry run
 
 
 def git(*words: str, check: bool = True) -> subprocess.CompletedProcess[str]:
@@ -48,13 +49,13 @@ def run(command: list[str], store: Path) -> Run:
     cases = list(ElementTree.parse(report).iter("testcase")) if report.exists() else []
     red = (case for case in cases if any(part.tag in ("failure", "error") for part in case))
     failed = [f"{case.get('classname')}::{case.get('name')}" for case in red]
-    return Run(seconds, len(cases), failed)
+    return Run(seconds, len(cases), failed, [])
 
 
 def plan(command: list[str], store: Path) -> Run:
     seconds, output = timed([*command, "--dry-run", "--json"], store)
     selected = json.loads(output.splitlines()[-1])["data"]["selected"]
-    return Run(seconds, len(selected), [])
+    return Run(seconds, len(selected), [], selected)
 
 
 def undone(source: str, keep: list[str]) -> Iterator[str]:

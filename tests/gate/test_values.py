@@ -108,3 +108,17 @@ def test_a_fingerprint_notices_any_change_beneath(walker, seed):
     rng.choice(tables[1:])["n"] = -1
     assert not fingerprint.matches(tables[0])
     assert digest(walker, tables[0]) != before
+
+
+def test_library_code_that_only_copies_a_docstring_does_not_read_it():
+    from pinfold.gate.observe.origins import _only_copies
+
+    def copies(wrapper, function):
+        wrapper.__doc__ = function.__doc__
+
+    def parses(wrapper, function):
+        wrapper.__doc__ = function.__doc__
+        return function.__doc__.split()
+
+    assert _only_copies(copies.__code__, "__doc__")
+    assert not _only_copies(parses.__code__, "__doc__")

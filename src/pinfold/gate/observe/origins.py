@@ -1,6 +1,7 @@
 """Whose code is this? The answer decides whether what it does is a dependency."""
 
 import os
+import sys
 from _thread import get_ident
 from enum import Enum
 from opcode import opmap
@@ -39,6 +40,7 @@ _RUNNERS = frozenset(
 )
 # These parts of pytest act for the test that calls them.
 _ERRANDS = tuple(f"_pytest/{one}.py" for one in ("_py/path", "legacypath", "pytester", "outcomes"))
+_ATTRIBUTE_SHIFT = 1 if sys.version_info >= (3, 12) else 0  # the lowest bit became a flag
 _OPTIMIZED = 1  # a flag that the code of modules and class bodies lacks
 # Library code that mentions one of these looks at more of an object than running it shows.
 REFLECTIVE = frozenset(("__doc__", "__annotations__", "__defaults__", "__subclasses__", "dir"))
@@ -138,8 +140,10 @@ class Origins:
             return ()
         texts = [text for text in code.co_consts if type(text) is str and text != "dir"]
         names = set(self._telling.intersection((*code.co_names, *texts)))
-        if origin is STANDARD and (name == "unittest" or _assigns(code, "__doc__")):
-            names.discard("__doc__")  # whoever reads the copy is seen in turn
+        if "__doc__" in names:
+            by_python = origin is STANDARD and (name == "unittest" or _assigns(code, "__doc__"))
+            if by_python or _only_copies(code, "__doc__"):
+                names.discard("__doc__")  # whoever reads the copy is seen in turn
         return tuple(map(model.asking_for, names))
 
     def runs_for_pytest(self, code: CodeType, frame: FrameType | None) -> bool:
@@ -206,6 +210,19 @@ def _assigns(code: CodeType, attribute: str) -> bool:
         return False
     instructions = zip(code.co_code[::2], code.co_code[1::2], strict=True)
     return (opmap["STORE_ATTR"], index) in instructions
+
+
+def _only_copies(code: CodeType, attribute: str) -> bool:
+    """Is each use of the attribute of the form `copy.attribute = original.attribute`?"""
+    if attribute in code.co_consts or len(code.co_names) > 127:  # then an index needs two bytes
+        return False
+    index = code.co_names.index(attribute)
+    load = opmap["LOAD_ATTR"], index << _ATTRIBUTE_SHIFT
+    store = opmap["STORE_ATTR"], index
+    pairs = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    instructions = [pair for pair in pairs if pair[0] != opmap["CACHE"]]
+    loads = [number for number, pair in enumerate(instructions) if pair == load]
+    return bool(loads) and all(instructions[number + 2 : number + 3] == [store] for number in loads)
 
 
 def _unit_of(qualname: str) -> str:

@@ -42,6 +42,7 @@ class Answer(msgspec.Struct):
     skip_files: set[str] = set()
     valid: dict[str, dict[str, int]] = {}
     values: dict[str, dict[str, str]] = {}
+    leaves_out: bool = True
 
 
 class _News(msgspec.Struct, array_like=True, gc=False):

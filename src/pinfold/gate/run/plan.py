@@ -193,7 +193,7 @@ class Plan:
         self._find_company()
         self._notice_a_full_run()
         self._vouch()
-        return Answer(set(self.skipped), self.orders.valid, self.orders.values)
+        return Answer(set(self.skipped), self.orders.valid, self.orders.values, self.leaves_out)
 
     def _notice_a_full_run(self) -> None:
         is_deciding = self.history.carry or "deciding" in vars(self)
@@ -244,6 +244,8 @@ class Plan:
             orders.valid[path] = {test.name: test.signature for test in tests}
             if record.stale:
                 orders.values[path] = {test.name: test.values for test in tests}
+        if not (self.skipped or orders.shard or any(orders.valid.values())):
+            self.leaves_out = orders.leaves_out = False  # so leftovers need no close look
 
     def _skip_the_rest(self, view: View, stale: set[str]) -> None:
         orders = self.orders

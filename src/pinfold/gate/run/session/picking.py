@@ -157,6 +157,7 @@ class Picking:
             answer = link.ask() if link.batch.snapshot else Answer()
             orders.skip_files = answer.skip_files
             orders.valid, orders.values = answer.valid, answer.values
+            orders.leaves_out = answer.leaves_out
         count = len(items)
         for collector in self._deferred:
             if (name := link.name(collector.path)) in orders.skip_files:
