@@ -38,7 +38,9 @@ class Run:
         self.error: BaseException | None = None
         self.cancelled = False
         self._ended = threading.Event()
-        self._adapter, self._loop, self._held_after = adapter, loop, held_after
+        self._adapter = adapter
+        self._loop = loop
+        self._held_after = held_after
         self._method = adapter.stream if stream else adapter.run
         self._task: asyncio.Task[Any] | None = None
         self._leaving: asyncio.Task[None] | None = None
@@ -152,7 +154,8 @@ class Run:
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     """The error, and each that its traceback would show."""
-    pending, seen = [error], set()
+    pending = [error]
+    seen = set()
     while pending:
         if (error := pending.pop()) is not None and id(error) not in seen:
             seen.add(id(error))

@@ -64,7 +64,10 @@ class Stage:
     def __init__(
         self, adapter: Adapter, model: ScriptedModel, stream: bool, loop: asyncio.AbstractEventLoop
     ) -> None:
-        self.adapter, self.model, self.stream, self._loop = adapter, model, stream, loop
+        self.adapter = adapter
+        self.model = model
+        self.stream = stream
+        self._loop = loop
         self.tool_runs: list[ToolRun] = []
         self.turns: list[Played] = []
         self._first_request = len(model.requests)
@@ -103,7 +106,8 @@ class Stage:
         held_after: str = "",
     ) -> Played:
         marker = f"pinfold-turn-{next(_serial)}"
-        prompt, context = f"Check the records ({marker}).", {"request": f"request-of-{tenant}"}
+        prompt = f"Check the records ({marker})."
+        context = {"request": f"request-of-{tenant}"}
         turn = Turn(prompt, tools, tenant, context, self.adapter.max_rounds, self.model.url)
         run = Run(self.adapter, turn, self._loop, stream=self.stream, held_after=held_after)
         self.turns.append(played := Played(run))
@@ -246,6 +250,6 @@ def parametrize(
     chosen = [case for case in cases if case.name in wanted and stream in (None, case.stream)]
     if not chosen:
         raise BadInput("No scenario is left to run.")
-    each = pytest.mark.parametrize("scenario", chosen, ids=str)
+    parametrize = pytest.mark.parametrize("scenario", chosen, ids=str)
     guarded = pytest.mark.usefixtures("_pinfold_observations")
-    return lambda test: guarded(each(test))
+    return lambda test: guarded(parametrize(test))

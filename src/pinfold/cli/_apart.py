@@ -16,7 +16,8 @@ def refuse_if_apart(arguments: list[str]) -> None:
     command = next((word for word in arguments if not word.startswith("-")), None)
     if command not in _RUN_TESTS or "--help" in arguments:
         return
-    own, tool = project_environment(), made_by_tool()
+    own = project_environment()
+    tool = made_by_tool()
     if own and tool:
         raise Missing(advice(own), code="installed_apart")
     if tool or (own and not os.path.exists(_command_in(own))):
@@ -30,9 +31,11 @@ def project_environment() -> str | None:
     folders = (os.getcwd(), Workspace().root)
     inside = (os.path.join(folder, name) for folder in folders for name in (".venv", "venv"))
     places = (os.environ.get("VIRTUAL_ENV"), *inside)
-    found = [one for one in places if one and os.path.exists(os.path.join(one, "pyvenv.cfg"))]
-    ours = not made_by_tool() and any(os.path.samefile(one, sys.prefix) for one in found)
-    return None if ours else next((one for one in found if one != sys.prefix), None)
+    found = [
+        place for place in places if place and os.path.exists(os.path.join(place, "pyvenv.cfg"))
+    ]
+    ours = not made_by_tool() and any(os.path.samefile(place, sys.prefix) for place in found)
+    return None if ours else next((place for place in found if place != sys.prefix), None)
 
 
 def advice(own: str | None) -> str:

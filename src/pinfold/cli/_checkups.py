@@ -89,7 +89,7 @@ def _postgres(declared: Tiers) -> Finding:
 
 def _store(workspace: Workspace) -> Finding:
     folder = Path(os.environ.get("PINFOLD_STORE") or workspace.state_dir).absolute()
-    nearest = next(one for one in (folder, *folder.parents) if one.exists())
+    nearest = next(ancestor for ancestor in (folder, *folder.parents) if ancestor.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         remedy = "Make it a writable folder: until then, every gate is a full run."
         return Finding("store", "fail", f"cannot write in {nearest}", remedy)
@@ -109,9 +109,11 @@ def _store(workspace: Workspace) -> Finding:
 
 
 def _warm(workspace: Workspace) -> Iterator[Finding]:
-    for one in warm_parents():
-        if Path(one["project"]).is_relative_to(workspace.root):
-            detail = f"pid {one['pid']} holds {one['modules']} modules for {one['project']}"
+    for parent in warm_parents():
+        if Path(parent["project"]).is_relative_to(workspace.root):
+            detail = (
+                f"pid {parent['pid']} holds {parent['modules']} modules for {parent['project']}"
+            )
             yield Finding("warm", "ok", f"{detail}; `pinfold warm --stop` ends it")
 
 

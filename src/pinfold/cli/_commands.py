@@ -27,9 +27,9 @@ class _Commands(click.Group):
 
             ctx.fail(f"No such command `{cmd_name}`. {suggest(cmd_name, known)}")
         command: click.Command = import_module(f"pinfold.cli.{cmd_name}").command
-        for one in (command, *getattr(command, "commands", {}).values()):
-            if JSON_OPTION not in one.params:
-                one.params.append(JSON_OPTION)
+        for target in (command, *getattr(command, "commands", {}).values()):
+            if JSON_OPTION not in target.params:
+                target.params.append(JSON_OPTION)
         return command
 
 

@@ -10,12 +10,14 @@ def command() -> object:
     from pinfold.core.errors import BadInput, Missing
 
     findings = examine()
-    for one in findings:
-        click.echo(f"{one.status:<4}  {one.name:<10}  {one.detail}")
-        if one.remedy:
-            click.echo(f"{'':<18}{one.remedy}")
-    data = {"checks": [one._asdict() for one in findings]}
-    if failed := list(dict.fromkeys(one.name for one in findings if one.status == "fail")):
+    for finding in findings:
+        click.echo(f"{finding.status:<4}  {finding.name:<10}  {finding.detail}")
+        if finding.remedy:
+            click.echo(f"{'':<18}{finding.remedy}")
+    data = {"checks": [finding._asdict() for finding in findings]}
+    if failed := list(
+        dict.fromkeys(finding.name for finding in findings if finding.status == "fail")
+    ):
         error = BadInput if "settings" in failed else Missing
         raise error(f"Needs mending: {', '.join(failed)}.", data=data)
     return data

@@ -11,7 +11,9 @@ class _Gate(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {
-            name: one for one in self.get_params(ctx) for name in (*one.opts, *one.secondary_opts)
+            name: option
+            for option in self.get_params(ctx)
+            for name in (*option.opts, *option.secondary_opts)
         }
         own: list[str] = []
         rest: list[str] = []

@@ -15,7 +15,8 @@ def command(write: bool) -> object:
 
     additions, notes = propose()
     files = [
-        {"path": one.name, "new": not one.path.exists(), "diff": one.diff()} for one in additions
+        {"path": addition.name, "new": not addition.path.exists(), "diff": addition.diff()}
+        for addition in additions
     ]
     for text in [*(file["diff"] for file in files), *notes]:
         click.echo(f"{text}\n")
@@ -26,7 +27,9 @@ def command(write: bool) -> object:
     elif write:
         for addition in additions:
             addition.apply()
-        click.echo(f"Wrote {', '.join(one.name for one in additions)}. Next: `pinfold gate`.")
+        click.echo(
+            f"Wrote {', '.join(addition.name for addition in additions)}. Next: `pinfold gate`."
+        )
     else:
         click.echo("Nothing was written. `pinfold init --write` adds these.")
     return {"files": files, "notes": notes, "written": bool(write and additions)}

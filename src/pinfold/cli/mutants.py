@@ -55,7 +55,7 @@ def command(
         mutants = choose_changed(workspace, tiers, base, tier_names)
     else:
         mutants = choose_declared(workspace, tiers, names)
-    needed = {tier.name: tier for one in mutants for tier in one.tiers}
+    needed = {tier.name: tier for mutant in mutants for tier in mutant.tiers}
     require_needs(needed.values(), tiers.root, checks(tiers.root))
     verdicts: list[Verdict] = []
 
@@ -65,8 +65,8 @@ def command(
 
     home = Path(tiers.root).resolve()
     run_mutants(workspace, home, mutants, jobs=jobs, timeout=seconds, say=click.echo, report=report)
-    counts = Counter(one.status for one in verdicts)
-    rows = [msgspec.structs.asdict(one) for one in verdicts]
+    counts = Counter(verdict.status for verdict in verdicts)
+    rows = [msgspec.structs.asdict(verdict) for verdict in verdicts]
     data = {
         "counts": counts,
         "mutants": [{k: v for k, v in r.items() if k != "prefix"} for r in rows],

@@ -29,7 +29,7 @@ def _import(files: tuple[str, ...]) -> object:
     click.echo(f"Imported {moved.tests:,} passes.")
     if moved.differences:
         click.echo("A record counts only where its environment matches. This one differs in:")
-        click.echo("\n".join(f"  {one}" for one in moved.differences))
+        click.echo("\n".join(f"  {difference}" for difference in moved.differences))
     return moved
 
 

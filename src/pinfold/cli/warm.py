@@ -11,9 +11,13 @@ def command(stop: bool) -> object:
     from pinfold.gate import warm_parents
 
     parents = list(warm_parents(stop=Workspace().root if stop else None))
-    for one in parents:
-        state = "stopped" if one.get("stopped") else f"{one['modules']} modules, {one['runs']} runs"
-        click.echo(f"{one['project']}: pid {one['pid']}, {state}")
+    for parent in parents:
+        state = (
+            "stopped"
+            if parent.get("stopped")
+            else f"{parent['modules']} modules, {parent['runs']} runs"
+        )
+        click.echo(f"{parent['project']}: pid {parent['pid']}, {state}")
     if not parents:
         click.echo("No warm parent is running.")
     return {"parents": parents}

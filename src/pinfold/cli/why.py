@@ -17,11 +17,11 @@ def command(subject: str | None, arguments: tuple[str, ...]) -> object:
     from pinfold.gate import explain
 
     found = explain(subject, list(arguments))
-    for one in found.tests[:_MOST]:
+    for test in found.tests[:_MOST]:
         if found.kind == "test":
-            click.echo(f"{one.id} {'runs' if one.runs else 'is left out'}: {one.why}")
+            click.echo(f"{test.id} {'runs' if test.runs else 'is left out'}: {test.why}")
         else:
-            click.echo(f"{one.seconds:8.3f}s  {one.id}  ({one.why})")
+            click.echo(f"{test.seconds:8.3f}s  {test.id}  ({test.why})")
     if len(found.tests) > _MOST:
         click.echo(f"... and {len(found.tests) - _MOST:,} more; --json lists them all.")
     if found.kind != "test":

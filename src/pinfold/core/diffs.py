@@ -172,7 +172,9 @@ def _shortest_edits(old: list[str], new: list[str]) -> Iterator[_Match]:
             front = moved
         # Of the paths that got furthest, the one that leaves both sides equally much to do.
         slack = len(old) - len(new)
-        best = max(front.values(), key=lambda one: (one[0] + one[1], -abs(one[0] - one[1] - slack)))
+        best = max(
+            front.values(), key=lambda path: (path[0] + path[1], -abs(path[0] - path[1] - slack))
+        )
         x, y, found = best[0], best[1], []
         step: _Path | None = best
         while step:

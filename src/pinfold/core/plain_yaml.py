@@ -57,7 +57,7 @@ def load_documents(text: str, path: str, *, limit: int) -> list[Any]:
     """The documents that are not empty. `limit` is on their size with every alias spelt out."""
     try:
         _measure(text, limit)
-        return [one for one in yaml.load_all(text, _Loader) if one is not None]
+        return [document for document in yaml.load_all(text, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = f"{path}:{mark.line + 1}:{mark.column + 1}" if mark else path
@@ -78,17 +78,20 @@ def _measure(text: str, limit: int) -> None:
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.ScalarEvent):
             anchors[event.anchor] = len(event.value) + 1, 1
-            size, values = size + len(event.value) + 1, values + 1
+            size = size + len(event.value) + 1
+            values = values + 1
         elif isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, size, values))
             anchors[event.anchor] = limit + 1, 0  # until it ends: an alias inside it is endless
-            size, values = size + 1, values + 1
+            size = size + 1
+            values = values + 1
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, size_before, values_before = opened.pop()
             anchors[anchor] = size - size_before, values - values_before
         elif isinstance(event, yaml.AliasEvent):
             more = anchors.get(event.anchor, (0, 0))
-            size, values = size + more[0], values + more[1]
+            size = size + more[0]
+            values = values + more[1]
         if len(opened) > DEPTH_LIMIT or size > limit or values > VALUE_LIMIT:
             problem = (
                 f"over the limit of {DEPTH_LIMIT} levels or, with aliases expanded, of "

@@ -202,7 +202,8 @@ class Census:
     def __init__(self) -> None:
         import psutil
 
-        self._pids, self._taken = frozenset(psutil.pids()), _now()
+        self._pids = frozenset(psutil.pids())
+        self._taken = _now()
 
     @property
     def older(self) -> frozenset[int]:

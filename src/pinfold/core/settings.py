@@ -64,15 +64,15 @@ def _keys(shape: object, at: str) -> list[str]:
     from msgspec import inspect
 
     def members(types: list[Any]) -> list[Any]:
-        plain = [getattr(one, "type", one) for one in types]  # Annotated wraps its type
-        return [member for one in plain for member in getattr(one, "types", [one])]
+        plain = [getattr(kind, "type", kind) for kind in types]  # Annotated wraps its type
+        return [member for kind in plain for member in getattr(kind, "types", [kind])]
 
     found = members([inspect.type_info(shape)])
     for key in re.findall(r"\.([^.\[`]+)|\[[^\]]*\]", at):
-        fields = [field for one in found for field in getattr(one, "fields", ())]
-        items = [getattr(one, "item_type", getattr(one, "value_type", None)) for one in found]
+        fields = [field for kind in found for field in getattr(kind, "fields", ())]
+        items = [getattr(kind, "item_type", getattr(kind, "value_type", None)) for kind in found]
         found = members([f.type for f in fields if f.encode_name == key] if key else items)
-    return [field.encode_name for one in found for field in getattr(one, "fields", ())]
+    return [field.encode_name for kind in found for field in getattr(kind, "fields", ())]
 
 
 def _table(path: str) -> dict[str, Any] | None:

@@ -25,7 +25,8 @@ def terminal_progress(name: str) -> Iterator[Progress | None]:
             nonlocal shown, seen
             seen += 1
             if (now := time.monotonic()) - shown > 0.2:
-                shown, left = now, format_duration((now - began) / seen * (total - done))
+                shown = now
+                left = format_duration((now - began) / seen * (total - done))
                 # Save and restore the cursor, to share the line with pytest's dots.
                 terminal.write(f"\x1b7\x1b[K {name[:30]} {done}/{total}, about {left} left\x1b8")
                 terminal.flush()

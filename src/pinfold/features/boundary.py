@@ -56,9 +56,13 @@ def _imports(tree: ast.AST) -> Iterator[tuple[int, int, list[str]]]:
     for node in ast.walk(tree):
         match node:
             case ast.Import(names=names):
-                yield node.lineno, 0, [one.name for one in names]
+                yield node.lineno, 0, [alias.name for alias in names]
             case ast.ImportFrom(module=module, names=names, level=level):
-                yield node.lineno, level, [f"{module or ''}.{one.name}".strip(".") for one in names]
+                yield (
+                    node.lineno,
+                    level,
+                    [f"{module or ''}.{alias.name}".strip(".") for alias in names],
+                )
             case ast.Call(func=called, args=[ast.Constant(value=str(name)), *_]) if ast.unparse(
                 called
             ).endswith(("import_module", "__import__", "importorskip")):

@@ -35,7 +35,8 @@ def check(settings: Settings) -> Checked:
         )
     glossary = parse_glossary(read_text(settings.glossary, limit=SIZE_LIMIT))
     files = settings.feature_files()
-    features, findings = [], []
+    features = []
+    findings = []
     for path in files:
         shown = settings.shown(path)
         try:
@@ -48,9 +49,9 @@ def check(settings: Settings) -> Checked:
         findings.append(Finding(name, 1, "empty", "No terms. Each term is a `###` heading."))
     all_read = files and len(features) == len(files)  # else a term may be used where we cannot see
     findings += [
-        one
-        for one in check_words(features, glossary, name)
-        if all_read or one.kind != "unused-term"
+        finding
+        for finding in check_words(features, glossary, name)
+        if all_read or finding.kind != "unused-term"
     ]
     findings += check_scenarios(features)
     if settings.forbid_imports:

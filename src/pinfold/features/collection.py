@@ -57,7 +57,7 @@ class FeatureFile(pytest.Module):
         items: list[pytest.Item | pytest.Collector] = []
         for name, scenario in _named(feature.scenarios):
             calls, problem = _plan(feature.file, scenario, table, is_fixture)
-            fixtures = tuple(dict.fromkeys(one for call in calls for one in call.fixtures))
+            fixtures = tuple(dict.fromkeys(fixture for call in calls for fixture in call.fixtures))
             markers = tuple(tag for tag in scenario.tags if tag not in reserved)
             labels = [marker_for(tag, self.config) for tag in scenario.tags if tag in reserved]
             for template in templates(fixtures, markers):
@@ -70,8 +70,11 @@ class FeatureFile(pytest.Module):
                     callspec=callspec,
                     fixtureinfo=template._fixtureinfo,
                 )
-                item.file, item.scenario, item.sources = feature.file, scenario, sources
-                item.calls, item.problem = calls, problem
+                item.file = feature.file
+                item.scenario = scenario
+                item.sources = sources
+                item.calls = calls
+                item.problem = problem
                 item.add_labels(labels)
                 items.append(item)
         return items
@@ -115,7 +118,9 @@ def _plan(
         return [], f"{file}:{scenario.line}: The scenario has no steps, so it proves nothing."
     if scenario.problems:
         return [], "\n".join(f"{file}:{line}: {problem}" for line, problem in scenario.problems)
-    calls, problems, stubs = [], [], {}
+    calls = []
+    problems = []
+    stubs = {}
     for step in scenario.steps:
         try:
             calls.append(table.resolve(step, is_fixture))

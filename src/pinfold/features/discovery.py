@@ -30,7 +30,7 @@ class StepLibrary:
         """The steps, and the Python files in which a new definition would change them."""
         if self._modules is None:
             files, self._folders = self._settings.step_files(self._config.getini("python_files"))
-            loaded = {vars(one).get("__file__"): one for one in _loaded_modules()}
+            loaded = {vars(module).get("__file__"): module for module in _loaded_modules()}
             self._modules = [loaded.get(str(file)) or self._import(file) for file in files]
         for folder in self._folders:  # listed once, but a new module there concerns every feature
             sys.audit("os.scandir", folder)
@@ -42,7 +42,9 @@ class StepLibrary:
 
     def _table(self, folder: Path, own: list[ModuleType]) -> tuple[StepTable, list[str]]:
         plugins = self._config.pluginmanager.get_plugins()
-        others = [one for one in plugins if isinstance(one, ModuleType)] + _loaded_modules()
+        others = [
+            plugin for plugin in plugins if isinstance(plugin, ModuleType)
+        ] + _loaded_modules()
         definitions: dict[object, Definition] = {}
         files = set()
         for module in dict.fromkeys(own + others):
@@ -54,9 +56,13 @@ class StepLibrary:
             elif not found and module not in own:
                 continue
             files.add(file)
-            for number, one in enumerate(found):  # a file imported under two names counts once
-                definitions.setdefault((os.path.realpath(one.file), number), one)
-        ordered = sorted(definitions.values(), key=lambda one: (one.file, one.line))
+            for number, definition in enumerate(
+                found
+            ):  # a file imported under two names counts once
+                definitions.setdefault((os.path.realpath(definition.file), number), definition)
+        ordered = sorted(
+            definitions.values(), key=lambda definition: (definition.file, definition.line)
+        )
         return StepTable(ordered, self._settings.shown), sorted(files - {""})
 
     def _import(self, file: Path) -> ModuleType:
@@ -77,7 +83,7 @@ class StepLibrary:
     def _share_fixtures(self, feature: pytest.Collector, modules: list[ModuleType]) -> None:
         """Fixtures of step modules serve the features' folder, as if its conftest held them."""
         home = self._settings.home_of(feature.path)
-        node: Any = next((one for one in feature.listchain()[1:] if one.path == home), None)
+        node: Any = next((node for node in feature.listchain()[1:] if node.path == home), None)
         if node is None or home == self._config.rootpath:
             node = feature.session
         if node in self._furnished:
@@ -97,4 +103,4 @@ class StepLibrary:
 
 def _loaded_modules() -> list[ModuleType]:
     # An exact type: a subclass may be a lazy module, which looking at it would load.
-    return [one for one in list(sys.modules.values()) if type(one) is ModuleType]
+    return [module for module in list(sys.modules.values()) if type(module) is ModuleType]

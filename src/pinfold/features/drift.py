@@ -75,11 +75,11 @@ def _play(settings: Settings, mode: str, arguments: Sequence[str]) -> dict[str, 
         decoder = msgspec.json.Decoder(Played)
         files = sorted(Path(folder).glob("*.jsonl"))
         finished = Path(folder, "finished").exists()
-        played = [one for file in files for one in decoder.decode_lines(file.read_bytes())]
+        played = [record for file in files for record in decoder.decode_lines(file.read_bytes())]
     output = done.stdout.decode(errors="replace").strip()
     if done.returncode not in (0, 1) or not played or not finished:
         raise CheckFailed(f"The {mode} run did not play the scenarios:\n{output[-4000:]}")
-    return {one.test: one for one in played}
+    return {run.test: run for run in played}
 
 
 def compare(replay: Played | None, live: Played | None) -> Compared:
@@ -108,10 +108,12 @@ def _paired(recorded: list[Call], live: list[Call]) -> list[Replies]:
     left = list(recorded)
     twins: list[Call | None] = []
     for call in live:
-        twins.append(twin := next((one for one in left if one.key == call.key), None))
+        twins.append(
+            twin := next((unmatched for unmatched in left if unmatched.key == call.key), None)
+        )
         if twin:
             left.remove(twin)
-    repeated = {one.key: one for one in recorded}
+    repeated = {call.key: call for call in recorded}
     twins = [
         twin or repeated.get(call.key) or (left.pop(0) if left else None)
         for call, twin in zip(live, twins, strict=True)
@@ -119,4 +121,4 @@ def _paired(recorded: list[Call], live: list[Call]) -> list[Replies]:
     return [
         Replies(call.prompt, twin.reply if twin else None, call.reply)
         for call, twin in zip(live, twins, strict=True)
-    ] + [Replies(one.prompt, one.reply, None) for one in left]
+    ] + [Replies(call.prompt, call.reply, None) for call in left]

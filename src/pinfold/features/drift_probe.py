@@ -53,15 +53,22 @@ class Probe:
             Path(self._file).with_name("finished").touch()
 
     def _played(self, item: ScenarioItem) -> Played:
-        reports, self._reports = self._reports, []
-        requests = [one for model, read in self._read.items() for one in model.requests[read:]]
+        reports = self._reports
+        self._reports = []
+        requests = [
+            request for model, read in self._read.items() for request in model.requests[read:]
+        ]
         self._read = {model: len(model.requests) for model in self._read if not model.closed}
-        failed: Any = next((one.longrepr for one in reports if one.failed), None)
+        failed: Any = next((report.longrepr for report in reports if report.failed), None)
         crash = getattr(failed, "reprcrash", None)
         return Played(
             item.nodeid,
             f"{item.file}:{item.scenario.line}",
-            "failed" if failed else "skipped" if any(one.skipped for one in reports) else "passed",
+            "failed"
+            if failed
+            else "skipped"
+            if any(report.skipped for report in reports)
+            else "passed",
             _text(crash.message if crash else str(failed or "")),
             [_call(request) for request in requests],
         )
@@ -75,10 +82,12 @@ def _call(request: Request) -> Call:
             request.outcome == "unexpected" or reply.status in _UNAVAILABLE or reply.status >= 500
         )
     elif reply is None:
-        said, lost = "(no reply)", request.outcome != "complete" or request.api != "embeddings"
+        said = "(no reply)"
+        lost = request.outcome != "complete" or request.api != "embeddings"
     else:
-        tools = [f"{one.name}({one.arguments_text})" for one in reply.tool_calls]
-        said, lost = "\n".join(filter(None, [reply.text, reply.refusal, *tools])), False
+        tools = [f"{call.name}({call.arguments_text})" for call in reply.tool_calls]
+        said = "\n".join(filter(None, [reply.text, reply.refusal, *tools]))
+        lost = False
     asked = request.messages[-1].text if request.messages else ""
     # Only what went to the provider, or was meant to, is live. A rule answers in both modes.
     live = request.forwarded or request.outcome == "unexpected"

@@ -25,15 +25,15 @@ _TITLES = _FAILING | {
 def conclude(scenarios: list[Compared]) -> object:
     console = Console(highlight=False, markup=False, emoji=False)
     for verdict, title in _TITLES.items():
-        if group := [one for one in scenarios if one.verdict == verdict]:
+        if group := [scenario for scenario in scenarios if scenario.verdict == verdict]:
             console.print(f"\n{title}", style="bold")
-        for one in group:
-            lines = [f"  {one.place}: {one.test.partition('::')[2]}"]
-            lines += [f"    {line}" for line in one.failure.splitlines()[:12]]
+        for scenario in group:
+            lines = [f"  {scenario.place}: {scenario.test.partition('::')[2]}"]
+            lines += [f"    {line}" for line in scenario.failure.splitlines()[:12]]
             console.print(_text("\n".join(lines)), soft_wrap=True)
             if verdict == "drift":
-                console.print(_side_by_side(one))
-    counts = Counter(one.verdict for one in scenarios)
+                console.print(_side_by_side(scenario))
+    counts = Counter(scenario.verdict for scenario in scenarios)
     line = ", ".join(f"{count} {verdict.replace('_', ' ')}" for verdict, count in counts.items())
     data = {"counts": dict(counts), "scenarios": scenarios}
     if counts.keys() & _FAILING:
@@ -53,9 +53,9 @@ def _side_by_side(scenario: Compared) -> Table:
     table = Table(show_lines=True)
     for title in ("prompt", "recorded", "live"):
         table.add_column(title, overflow="fold", max_width=24 if title == "prompt" else None)
-    for one in scenario.replies:
-        live = "(the same)" if one.live == one.recorded else one.live
-        cells = (one.prompt[:90], one.recorded, live)
+    for replies in scenario.replies:
+        live = "(the same)" if replies.live == replies.recorded else replies.live
+        cells = (replies.prompt[:90], replies.recorded, live)
         table.add_row(*(_text("(no call)" if cell is None else cell) for cell in cells))
     return table
 

@@ -32,10 +32,12 @@ def check_words(features: list[Feature], glossary: Glossary, file: str) -> Itera
     used: set[Term] = set()
     for feature in features:
         for line, text, role in _sentences(feature):
-            used.update(one.term for _, one in vocabulary.read(text) if one and not one.refused)
+            used.update(
+                phrase.term for _, phrase in vocabulary.read(text) if phrase and not phrase.refused
+            )
             if role == "value":
                 continue
-            found = (one for part in _VALUE.split(text) for one in vocabulary.read(part))
+            found = (reading for part in _VALUE.split(text) for reading in vocabulary.read(part))
             for words, phrase in dict.fromkeys(found):
                 if phrase and phrase.refused:
                     advice = f"`{words}` is refused: write `{phrase.term.name}`."
@@ -76,7 +78,7 @@ def check_scenarios(features: list[Feature]) -> Iterator[Finding]:
             premise, outcome = _meaning(scenario)
             seen = by_premise.setdefault(premise, {})
             same = seen.get(outcome)
-            rival = next((one for thens, one in seen.items() if thens), None)
+            rival = next((scenario for thens, scenario in seen.items() if thens), None)
             seen.setdefault(outcome, (feature.file, scenario))
             if same and scenario.steps:
                 message = f"`{scenario.name}` has the same steps as {_cite(*same)}."
@@ -94,7 +96,8 @@ def _empty(feature: Feature) -> Iterator[Finding]:
     if not written:
         yield Finding(feature.file, 1, "empty", "The file has no scenario.")
     for block in written:
-        line, name = block["location"]["line"], block["name"]
+        line = block["location"]["line"]
+        name = block["name"]
         if not block["steps"]:
             yield Finding(feature.file, line, "empty", f"`{name}` has no steps.")
 

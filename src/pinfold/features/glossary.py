@@ -61,16 +61,21 @@ def words_of(text: str) -> list[str]:
 
 def parse_glossary(text: str) -> Glossary:
     glossary = Glossary()
-    term, everyday, fenced, wrapped = None, False, False, False
+    term = None
+    everyday = False
+    fenced = False
+    wrapped = False
     text = re.sub(r"<!--.*?(-->|\Z)", lambda found: "\n" * found[0].count("\n"), text, flags=re.S)
     for number, line in enumerate(text.split("\n"), 1):
         if line.lstrip().startswith(("```", "~~~")):
             fenced = not fenced
         elif not fenced and (heading := _HEADING.match(line)):
-            level, title = len(heading[1]), heading[2].strip(" \t#*_`:")
+            level = len(heading[1])
+            title = heading[2].strip(" \t#*_`:")
             wrapped = False
             if level < 3:
-                term, everyday = None, words_of(title) == ["everyday", "words"]
+                term = None
+                everyday = words_of(title) == ["everyday", "words"]
             elif level == 3 and not everyday and words_of(title):
                 term = Term(title, number)
                 glossary.terms.append(term)
@@ -126,7 +131,8 @@ class Vocabulary:
         for order, phrase in enumerate(glossary.phrases):
             start = 0
             for word in phrase.words:
-                before, key = start, (start, word, phrase.refused)
+                before = start
+                key = (start, word, phrase.refused)
                 start = nodes.setdefault(key, len(nodes) + 1)
                 for form in forms(word, phrase.refused):
                     self._next[before, form].add(start)
@@ -150,7 +156,11 @@ class Vocabulary:
     def _starting(self, words: list[str], at: int) -> Iterator[tuple[tuple[str, ...], int, Phrase]]:
         starts = {0}
         for end in range(at, len(words)):
-            starts = {one for start in starts for one in self._next.get((start, words[end]), ())}
+            starts = {
+                following
+                for start in starts
+                for following in self._next.get((start, words[end]), ())
+            }
             if not starts:
                 return
             for start in filter(self._phrases.__contains__, starts):

@@ -42,7 +42,8 @@ class _Matcher:
             self.regex = re.compile(self.expression.regexp, re.DOTALL)
             self.captures = len(self.expression.parameter_types)
         else:
-            self.regex, self.captures = pattern, pattern.groups
+            self.regex = pattern
+            self.captures = pattern.groups
         source = pattern if isinstance(pattern, str) else pattern.pattern
         self.label = f"{place}: @{definition.kind}({source!r})"
         signature = inspect.signature(definition.function)
@@ -52,9 +53,10 @@ class _Matcher:
             problem = f"captures {self.captures} value(s), but its function takes fewer"
             raise BadInput(f"{self.label} {problem}.") from None
         self.further = [
-            one
-            for one in signature.parameters.values()
-            if one.name not in taken and one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)
+            parameter
+            for parameter in signature.parameters.values()
+            if parameter.name not in taken
+            and parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
         ]
 
     def values(self, text: str) -> Sequence[object]:
@@ -89,20 +91,24 @@ class StepTable:
         self._types: Any = ParameterTypeRegistry()
         self._matchers: list[_Matcher] = []
         self._matches: dict[str, list[_Matcher]] = {}
-        for one in sorted(definitions, key=lambda one: one.kind != "type"):
-            place = f"{shown(one.file)}:{one.line}"
+        for definition in sorted(definitions, key=lambda definition: definition.kind != "type"):
+            place = f"{shown(definition.file)}:{definition.line}"
             try:
-                if one.kind == "type":
-                    new = ParameterType(one.type_name, one.pattern, object, one.function, False)
+                if definition.kind == "type":
+                    new = ParameterType(
+                        definition.type_name, definition.pattern, object, definition.function, False
+                    )
                     self._types.define_parameter_type(new)
                 else:
-                    self._matchers.append(_Matcher(one, self._types, place))
+                    self._matchers.append(_Matcher(definition, self._types, place))
             except (CucumberExpressionError, re.error) as error:
                 raise BadInput(f"{place}: {error}") from None
 
     def resolve(self, step: Step, is_fixture: Callable[[str], bool]) -> Call:
         matcher = self._only_match(step)
-        further = {one.name: one.default is one.empty for one in matcher.further}
+        further = {
+            parameter.name: parameter.default is parameter.empty for parameter in matcher.further
+        }
         attached = {}
         for what, names in _NAMES.items():
             if getattr(step, what) is not None:
@@ -127,15 +133,19 @@ class StepTable:
 
     def _only_match(self, step: Step) -> _Matcher:
         if (matches := self._matches.get(step.text)) is None:
-            matches = [one for one in self._matchers if one.regex.fullmatch(step.text)]
+            matches = [matcher for matcher in self._matchers if matcher.regex.fullmatch(step.text)]
             self._matches[step.text] = matches
         fitting = matches
         if step.kind != "step":
-            fitting = [one for one in matches if one.definition.kind in (step.kind, "step")] or [
-                one for one in matches if one.definition.kind in _FALLBACKS[step.kind]
+            fitting = [
+                matcher for matcher in matches if matcher.definition.kind in (step.kind, "step")
+            ] or [
+                matcher for matcher in matches if matcher.definition.kind in _FALLBACKS[step.kind]
             ]
         # Stacked decorators of one function and one text are one definition.
-        distinct = {(one.definition.function, one.definition.pattern) for one in fitting}
+        distinct = {
+            (matcher.definition.function, matcher.definition.pattern) for matcher in fitting
+        }
         if len(distinct) == 1:
             return fitting[0]
         if fitting:
@@ -161,4 +171,4 @@ def _reserved(name: str) -> bool:
 
 
 def _listed(matchers: list[_Matcher]) -> str:
-    return "".join(f"\n    {one.label}" for one in matchers)
+    return "".join(f"\n    {matcher.label}" for matcher in matchers)

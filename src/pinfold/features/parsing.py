@@ -19,7 +19,8 @@ from pinfold.features.steps import Kind
 
 SIZE_LIMIT = 16 * 2**20
 # With each row of an outline, and the background of each scenario, spelt out.
-STEP_LIMIT, TEXT_LIMIT = 500_000, 64 * 2**20
+STEP_LIMIT = 500_000
+TEXT_LIMIT = 64 * 2**20
 _KINDS: dict[str, Kind] = {"Context": "given", "Action": "when", "Outcome": "then"}
 
 
@@ -66,7 +67,8 @@ class Unparsable(BadInput):
 
 
 class _Compiler(Compiler):
-    file, characters = "", 0
+    file = ""
+    characters = 0
 
     def _interpolate(self, name: Any, variable_cells: Any, value_cells: Any) -> Any:
         # The original reads a column's name as a regular expression, and so leaves
@@ -100,7 +102,7 @@ def _spelt_out(block: Any, background: int = 0) -> int:
             total += _spelt_out(inner, background)
         else:
             total += (background + own) * (
-                sum(len(one["tableBody"]) for one in inner["examples"]) or 1
+                sum(len(examples["tableBody"]) for examples in inner["examples"]) or 1
             )
     return total
 
@@ -118,7 +120,7 @@ def parse_feature(text: str, file: str) -> Feature:
         document: Any = Parser().parse(text)
     except (CompositeParserException, ParserException) as error:
         errors = getattr(error, "errors", [error])
-        problems = [(one.location["line"], str(one).partition(": ")[2]) for one in errors]
+        problems = [(error.location["line"], str(error).partition(": ")[2]) for error in errors]
         raise Unparsable(file, problems) from None
     if not document.get("feature"):
         return Feature(file, "en", [], [])
@@ -183,7 +185,8 @@ def _nodes(block: Any) -> Iterator[Any]:
 def _scenario(
     pickle: Any, nodes: dict[str, Any], flaws: dict[str, tuple[outlines.Problem, ...]]
 ) -> Scenario:
-    written, own = nodes[pickle["astNodeIds"][0]], nodes[pickle["astNodeIds"][-1]]
+    written = nodes[pickle["astNodeIds"][0]]
+    own = nodes[pickle["astNodeIds"][-1]]
     return Scenario(
         pickle["name"] or written["keyword"],
         own["location"]["line"],
@@ -196,7 +199,8 @@ def _scenario(
 
 def _step(step: Any, written: Any) -> Step:
     argument = step.get("argument", {})
-    table, docstring = argument.get("dataTable"), argument.get("docString", {})
+    table = argument.get("dataTable")
+    docstring = argument.get("docString", {})
     return Step(
         _KINDS.get(step["type"], "step"),
         written["keyword"],

@@ -80,7 +80,8 @@ class ScenarioItem(pytest.Function):
     def repr_failure(self, excinfo: pytest.ExceptionInfo[BaseException]) -> Any:  # type: ignore[override]
         failure: Any = super().repr_failure(excinfo)
         if self._failed and hasattr(failure, "addsection"):
-            lines, state = [], "passed"
+            lines = []
+            state = "passed"
             for step in self.scenario.steps:
                 shown, state = ("FAILED", "not run") if step is self._failed else (state, state)
                 lines.append(f"{shown:8}{self.file}:{step.line}: {step.keyword}{step.text}")

@@ -50,7 +50,9 @@ class Settings:
                     continue
                 # Importing runs code, so beside tests and in the project's top folder, with its
                 # scripts, only a name can ask for it.
-                crowded = home == self.root or any(fnmatch(path.name, one) for one in test_names)
+                crowded = home == self.root or any(
+                    fnmatch(path.name, pattern) for pattern in test_names
+                )
                 if self.steps is not None or not crowded or "step" in self.shown(path).lower():
                     found.add(path)
         return sorted(found), listed

@@ -75,7 +75,9 @@ def _define(
     if not isinstance(pattern, str | re.Pattern):
         raise Misuse(f'A step needs its text, as in @{kind}("a claim"), not {pattern!r}.')
     caller = sys._getframe(2)
-    namespace, file, line = caller.f_globals, caller.f_code.co_filename, caller.f_lineno
+    namespace = caller.f_globals
+    file = caller.f_code.co_filename
+    line = caller.f_lineno
 
     def register(function: F) -> F:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):

@@ -98,7 +98,8 @@ class Golden:
     def _compare(self, path: str, text: str, matches_loosely: Callable[[bytes], bool]) -> None:
         """A golden that pinfold 0.1.0 wrote pins less, and passes as it did until updated."""
         __tracebackhide__ = True
-        content, stored = text.encode(), files.read(path)
+        content = text.encode()
+        stored = files.read(path)
         digest = files.digest(content)
         loose = stored is not None and matches_loosely(stored)
         same = loose or content == stored

@@ -38,25 +38,27 @@ def fields_of(cls: Any, arguments: tuple[Any, ...], names: Mapping[str, Any]) ->
     elif hasattr(cls, "__dataclass_fields__"):
         hints = _hints(cls, names)
         fields = [
-            Field(one.name, hints[one.name], (one.name,), one.default)
-            for one in cls.__dataclass_fields__.values()
-            if one.init and typing.ClassVar not in (hints[one.name], get_origin(hints[one.name]))
+            Field(field.name, hints[field.name], (field.name,), field.default)
+            for field in cls.__dataclass_fields__.values()
+            if field.init
+            and typing.ClassVar not in (hints[field.name], get_origin(hints[field.name]))
         ]
     elif hasattr(cls, "__attrs_attrs__"):
         hints = _hints(cls, names)
         fields = [
             Field(
-                one.name,
-                hints.get(one.name, one.type or Any),
-                (one.alias,),
-                one.default,
-                tuple(_attrs_limits(one.validator)),
+                attribute.name,
+                hints.get(attribute.name, attribute.type or Any),
+                (attribute.alias,),
+                attribute.default,
+                tuple(_attrs_limits(attribute.validator)),
             )
-            for one in cls.__attrs_attrs__
-            if one.init
+            for attribute in cls.__attrs_attrs__
+            if attribute.init
         ]
     elif hasattr(cls, "__struct_fields__"):
-        hints, order = _hints(cls, names), cls.__struct_fields__
+        hints = _hints(cls, names)
+        order = cls.__struct_fields__
         defaults = dict(zip(order[::-1], cls.__struct_defaults__[::-1], strict=False))
         fields = [Field(name, hints[name], (name,), defaults.get(name)) for name in order]
     elif hasattr(cls, "__required_keys__"):
@@ -76,7 +78,7 @@ def fields_of(cls: Any, arguments: tuple[Any, ...], names: Mapping[str, Any]) ->
     def variables(name: str) -> dict[Any, Any]:
         return next((bound for base, bound in lineage if name in inspect.get_annotations(base)), {})
 
-    return [one._replace(hint=substitute(one.hint, variables(one.name))) for one in fields]
+    return [field._replace(hint=substitute(field.hint, variables(field.name))) for field in fields]
 
 
 def construct(cls: Any, values: list[tuple[Field, object]]) -> object:
@@ -105,7 +107,9 @@ def _lineage(cls: Any, arguments: tuple[Any, ...]) -> Iterator[tuple[type, dict[
     yield cls, bound
     for base in vars(cls).get("__orig_bases__", cls.__bases__):
         if isinstance(origin := get_origin(base) or base, type):
-            yield from _lineage(origin, tuple(substitute(one, bound) for one in get_args(base)))
+            yield from _lineage(
+                origin, tuple(substitute(argument, bound) for argument in get_args(base))
+            )
 
 
 def _hints(cls: type, names: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,7 +117,7 @@ def _hints(cls: type, names: Mapping[str, Any]) -> dict[str, Any]:
         try:
             return typing.get_type_hints(cls, include_extras=True)
         except NameError:
-            own = {one.__name__: one for one in (cls, *getattr(cls, "__type_params__", ()))}
+            own = {named.__name__: named for named in (cls, *getattr(cls, "__type_params__", ()))}
             return typing.get_type_hints(cls, localns={**names, **own}, include_extras=True)
     except (NameError, TypeError) as error:
         raise Unbuildable(f"the annotations of {cls.__name__} do not resolve ({error})") from None

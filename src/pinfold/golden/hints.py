@@ -53,5 +53,5 @@ def substitute(hint: Any, variables: Mapping[Any, Any]) -> Any:
     if isinstance(hint, TypeVar):
         return variables.get(hint, hint)
     if variables and get_origin(hint) and (free := getattr(hint, "__parameters__", ())):
-        return hint[tuple(variables.get(one, one) for one in free)]
+        return hint[tuple(variables.get(variable, variable) for variable in free)]
     return hint

@@ -53,11 +53,14 @@ def apply(root: Node, paths: list[str], *, typed: bool = True) -> None:
 def _follow(nodes: list[Node], step: Step) -> list[Node]:
     deep, selectors = step
     scope = _descendants(nodes) if deep else nodes
-    return list(dict.fromkeys(one for node in scope for pick in selectors for one in pick(node)))
+    return list(
+        dict.fromkeys(picked for node in scope for pick in selectors for picked in pick(node))
+    )
 
 
 def _descendants(nodes: list[Node]) -> Iterator[Node]:
-    seen, due = set(), list(nodes)
+    seen = set()
+    due = list(nodes)
     while due:
         node = due.pop()
         if node.children and node not in seen:
@@ -88,7 +91,7 @@ def _steps(rest: str) -> list[Step]:
         if name := step["name"]:
             selectors = [_selector("*") if name == "*" else _named(name)]
         else:
-            selectors = [_selector(one.strip()) for one in _LISTED.findall(step["list"])]
+            selectors = [_selector(text.strip()) for text in _LISTED.findall(step["list"])]
         if not selectors:
             raise Invalid(f"`{step[0]}` selects nothing")
         steps.append((bool(step["deep"]), selectors))
@@ -129,7 +132,7 @@ def _filtered(steps: list[Step], test: str | None, literal: str | None) -> Selec
             found = _follow(found, step)
         if test is None:
             return bool(found)
-        return bool(compare([_meaning(one.token) for one in found], [wanted]))
+        return bool(compare([_meaning(node.token) for node in found], [wanted]))
 
     return lambda node: list(filter(holds, node.children))
 

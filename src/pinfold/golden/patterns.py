@@ -40,7 +40,8 @@ def _write(parts: Any, seed: int, repeats: int) -> str:
 
 
 def _allowed(members: Any) -> list[str]:
-    source, firsts = "", ""
+    source = ""
+    firsts = ""
     for operation, argument in members:
         if operation.name == "NEGATE":
             source += "^"

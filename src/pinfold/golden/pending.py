@@ -80,7 +80,8 @@ class Queue:
 
     def accept(self, entry: Pending) -> None:
         """Write the golden, or delete it if it is unused."""
-        path, folder = self.locate(entry.path), self.locate(entry.folder)
+        path = self.locate(entry.path)
+        folder = self.locate(entry.folder)
         if files.digest(files.read(path)) != entry.found:
             raise BadInput(f"{entry.path} has changed since its test ran. Run the test again.")
         if entry.text is None:

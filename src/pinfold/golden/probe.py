@@ -56,7 +56,8 @@ def serializer_probe(encode: Callable[[Any], object]) -> str:
 
     A refusal is behaviour too, and is recorded by the exception's type.
     """
-    members, refusals = [], []
+    members = []
+    refusals = []
     for name, value in _awkward().items():
         try:
             written = encode({"value": value})

@@ -47,13 +47,15 @@ class Recorder(PerRun):
         report = yield
         golden = self._current
         if golden and golden._skip_reason and report.when == "call":
-            reason, golden._skip_reason = golden._skip_reason, None
+            reason = golden._skip_reason
+            golden._skip_reason = None
             if report.passed:
                 report.outcome = "skipped"
                 file, line, _ = report.location
                 report.longrepr = (file, (line or 0) + 1, f"Skipped: {reason}")
         if self._current and self._current._claims:
-            vars(report)["pinfold_goldens"], self._current._claims = self._current._claims, []
+            vars(report)["pinfold_goldens"] = self._current._claims
+            self._current._claims = []
         return report
 
     @pytest.hookimpl(tryfirst=True)

@@ -67,7 +67,7 @@ class _Place(NamedTuple):
         return self._replace(path=f"{self.path}[{index}]", default=None)
 
     def enter(self, shape: object) -> "_Place":
-        repeats = any(one in self.within[:at] for at, one in enumerate(self.within))
+        repeats = any(outer in self.within[:at] for at, outer in enumerate(self.within))
         if (repeats and shape in self.within) or len(self.within) >= _MAX_DEPTH:
             raise _Cycle(self.key)
         return self._replace(within=(*self.within, shape))
@@ -111,7 +111,8 @@ class _Builder:
             raise self._refusal(at.key, reason) from None
 
     def _by_form(self, hint: Any, at: _Place, limits: Limits) -> object:
-        origin, arguments = get_origin(hint) or hint, get_args(hint)
+        origin = get_origin(hint) or hint
+        arguments = get_args(hint)
         if hint is None or hint is types.NoneType:
             return None
         if hint is msgspec.UnsetType:
@@ -147,7 +148,9 @@ class _Builder:
         if (fields := fields_of(cls, get_args(hint), self._names)) is not None:
             return self._record(cls, fields, at.enter(hint))
         if cls is tuple and hint not in (tuple, typing.Tuple) and ... not in get_args(hint):  # noqa: UP006
-            return tuple(self._value(one, at.item(n), {}) for n, one in enumerate(get_args(hint)))
+            return tuple(
+                self._value(member, at.item(n), {}) for n, member in enumerate(get_args(hint))
+            )
         if is_collection(cls):
             return self._collection(cls, get_args(hint), at, limits)
         return scalar(cls, at.path or self._title, limits)
@@ -158,11 +161,11 @@ class _Builder:
             raise Unbuildable("it has no members")
         if self._sparse and None in options:
             return None
-        return min(options, key=lambda one: (one is None, one == at.default))
+        return min(options, key=lambda choice: (choice is None, choice == at.default))
 
     def _one_of(self, members: tuple[Any, ...], at: _Place, limits: Limits) -> object:
-        empty = [one for one in (types.NoneType, msgspec.UnsetType) if one in members]
-        full = [one for one in members if one not in empty]
+        empty = [blank for blank in (types.NoneType, msgspec.UnsetType) if blank in members]
+        full = [member for member in members if member not in empty]
         # An override inside the field calls for the field.
         wanted = not self._sparse or self._overridden_inside(at)
         failure: Exception = _Cycle(at.key)
@@ -193,7 +196,7 @@ class _Builder:
         # One item for each member of a union; a set's order would change from run to run.
         kinds = [item]
         if get_origin(item) in (typing.Union, types.UnionType) and not unique and not keyed:
-            kinds = [one for one in get_args(item) if one is not types.NoneType]
+            kinds = [member for member in get_args(item) if member is not types.NoneType]
         least = limits.get("min_length", 0)
         count = 0 if self._sparse and not self._overridden_inside(at) else len(kinds)
         count = max(least, min(count, limits.get("max_length", count)))
@@ -264,7 +267,11 @@ def _blame(error: Exception, fields: list[Field]) -> tuple[str, str]:
     """The field that a constructor's error is about, if it says, and what it says."""
     if type(error).__name__ == "ValidationError" and hasattr(error, "errors"):
         first = error.errors()[0]
-        named = [one.name for one in fields if {one.name, one.argument[0]} & set(first["loc"][:1])]
+        named = [
+            field.name
+            for field in fields
+            if {field.name, field.argument[0]} & set(first["loc"][:1])
+        ]
         return "".join(named[:1]), first["msg"]
     words = re.findall(r"\w+", str(error.args[:1]))
-    return next((one.name for one in fields if one.name in words), ""), repr(error)[:200]
+    return next((field.name for field in fields if field.name in words), ""), repr(error)[:200]

@@ -64,7 +64,9 @@ def _chosen(queue: Queue, paths: Sequence[str]) -> list[Pending]:
     chosen = set()
     for path in paths:
         real = os.path.realpath(path)
-        inside = {one.path for one in entries if Path(queue.locate(one.path)).is_relative_to(real)}
+        inside = {
+            entry.path for entry in entries if Path(queue.locate(entry.path)).is_relative_to(real)
+        }
         if not inside:
             raise BadInput(f"Nothing is pending at {path}. `pinfold review --json` lists what is.")
         chosen |= inside

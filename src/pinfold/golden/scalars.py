@@ -78,7 +78,8 @@ def scalar(kind: type, path: str, limits: Limits) -> object:
 
 
 def _of_pydantic(kind: type, path: str, limits: Limits) -> object:
-    name, slug = kind.__name__, re.sub(r"[\W_]+", "-", path, flags=re.ASCII).strip("-").lower()
+    name = kind.__name__
+    slug = re.sub(r"[\W_]+", "-", path, flags=re.ASCII).strip("-").lower()
     if name in _PYDANTIC_TIMES:
         plain, implied = _PYDANTIC_TIMES[name]
         return scalar(plain, path, implied | limits)
@@ -115,7 +116,8 @@ def _text(path: str, seed: int, limits: Limits) -> str:
 
 
 def _number(kind: type, seed: int, limits: Limits) -> object:
-    whole, digits = issubclass(kind, int), limits.get("max_digits")
+    whole = issubclass(kind, int)
+    digits = limits.get("max_digits")
     places = 0 if whole else min(limits.get("decimal_places", 2), 2, digits or 2)
     bounds: Limits = {
         key: Fraction(str(limits[key]))
@@ -144,13 +146,17 @@ def _moment(kind: type, seed: int, limits: Limits) -> object:
     zone = None if limits.get("tz") is False else UTC
     bounds: Limits = {key: limits[key] for key in ("gt", "ge", "lt", "le") if key in limits}
     fraction = timedelta(microseconds=0 if bounds else seed % 999_999 + 1)
-    step, choices = timedelta(seconds=1), 365 * 86400
+    step = timedelta(seconds=1)
+    choices = 365 * 86400
     origin: Any = timedelta(0)
     if issubclass(kind, datetime):
         zone = next((bound.tzinfo for bound in bounds.values()), zone)
         origin = datetime(2020, 1, 1, tzinfo=zone)
     elif issubclass(kind, date):
-        origin, step, choices, fraction = date(2010, 1, 1), timedelta(days=1), 3000, timedelta(0)
+        origin = date(2010, 1, 1)
+        step = timedelta(days=1)
+        choices = 3000
+        fraction = timedelta(0)
     else:
         choices = 80000
     if issubclass(kind, time):

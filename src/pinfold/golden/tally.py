@@ -35,7 +35,8 @@ class Tally(PerRun):
         claims: list[Claim] = vars(report).pop("pinfold_goldens")
         own: dict[str, str] = {}
         for claim in claims:
-            path, digest = claim["path"], claim["digest"]
+            path = claim["path"]
+            digest = claim["digest"]
             earlier, rival = self._claims.get(path, (claim, report.nodeid))
             self._claims[path] = claim, report.nodeid
             if own.setdefault(path, digest) != digest:
@@ -108,7 +109,10 @@ class Tally(PerRun):
     def _unused(self, queue: Queue, touched: set[str]) -> dict[str, list[str]]:
         stats = getattr(self.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
         reports = [
-            one for group in stats.values() for one in group if isinstance(one, pytest.TestReport)
+            report
+            for group in stats.values()
+            for report in group
+            if isinstance(report, pytest.TestReport)
         ]
         passed = {report.nodeid for report in reports if report.when == "call"}
         passed -= {report.nodeid for report in reports if not report.passed}

@@ -27,12 +27,14 @@ class Node(msgspec.Struct, eq=False, gc=False):  # a tree has no cycles to colle
     @property
     def children(self) -> "list[Node]":
         if self._text:
-            self._children, self._text = _members(self._text), ""
+            self._children = _members(self._text)
+            self._text = ""
         return self._children or []
 
     @children.setter
     def children(self, nodes: "list[Node]") -> None:
-        self._children, self._text = nodes, ""
+        self._children = nodes
+        self._text = ""
 
 
 def parse(indented: str, label: str = "") -> Node:
@@ -45,7 +47,9 @@ def _members(text: str) -> list[Node]:
     members = _parting(indent).split(text[2 + indent : end])
     if text[0] == "[":
         return list(map(parse, members))
-    return [parse(value, label) for _, label, value in (_KEY.split(one, 1) for one in members)]
+    return [
+        parse(value, label) for _, label, value in (_KEY.split(member, 1) for member in members)
+    ]
 
 
 @cache

@@ -50,12 +50,14 @@ class Cli:
         python_path: Iterable[StrPath] = (),
     ) -> None:
         self.command = words(command)
-        self._schema, self._timeout = schema, timeout
+        self._schema = schema
+        self._timeout = timeout
         self._shapes = {True: envelope, False: error_envelope or envelope}
         self._temporary = root is None
         root = root or tempfile.mkdtemp(prefix="pinfold-cli-")
         self._sandbox = Sandbox(root, env, inherit, python_path)
-        self.folder, self.home = self._sandbox.folder, self._sandbox.home
+        self.folder = self._sandbox.folder
+        self.home = self._sandbox.home
         self.env = self._sandbox.env
         """Variables for every later call."""
 

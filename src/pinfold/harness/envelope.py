@@ -98,7 +98,8 @@ def _parse(text: str) -> Any:
 
 def _stray(text: str) -> str | None:
     """What surrounds the longest JSON object in `text`, if it has one."""
-    best, end = (0, 0), 0
+    best = (0, 0)
+    end = 0
     for tried, brace in enumerate(re.finditer(r'\{\s*"', text)):
         if brace.start() >= end and tried < 200:
             try:
@@ -109,7 +110,9 @@ def _stray(text: str) -> str | None:
                 continue
             best = max(best, (brace.start(), end), key=lambda span: span[1] - span[0])
     around = {"before": text[: best[0]], "after": text[best[1] :]}
-    lines = [f"Stray text {side} the JSON: {it!r}" for side, it in around.items() if it.strip()]
+    lines = [
+        f"Stray text {side} the JSON: {stray!r}" for side, stray in around.items() if stray.strip()
+    ]
     return "\n".join(lines) if end else None
 
 

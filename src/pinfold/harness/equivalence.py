@@ -128,7 +128,7 @@ def _shortest(
     size = 0
     while found and size != (size := len(calls := found[0][1])):
         drops = itertools.chain(*(itertools.combinations(range(size), n) for n in (1, 2)))
-        any(differs([it for at, it in enumerate(calls) if at not in drop]) for drop in drops)
+        any(differs([call for at, call in enumerate(calls) if at not in drop]) for drop in drops)
     return found[0][0] if found else None
 
 
@@ -151,7 +151,7 @@ def _sequences(operations: Sequence[Operation], steps: int) -> Any:
     # A free list has five items on average, too few to build up state. Here calls shrink to None.
     slot = st.one_of(st.none(), *map(calls_of, operations))
     slots = st.lists(slot, min_size=steps * 2 // 3, max_size=steps)
-    return slots.map(lambda calls: [one for one in calls if one])
+    return slots.map(lambda calls: [call for call in calls if call])
 
 
 def _unproven(replay: Replay, operations: Sequence[Operation], options: Options) -> Iterator[str]:
@@ -181,10 +181,14 @@ def _check_arguments(
         raise Misuse(f"Unknown option `{unknown}`. {suggest(unknown, Options.__optional_keys__)}")
     if fake is real or not callable(fake) or not callable(real):
         raise Misuse("Pass two classes or functions, each of which makes a fresh instance.")
-    if not operations or not all(isinstance(one, Operation) for one in operations):
+    if not operations or not all(isinstance(operation, Operation) for operation in operations):
         raise Misuse('Pass a list of operations, as in [Operation("add", st.text())].')
     names = {operation.name for operation in operations}
-    arguments = [it for one in operations for it in (*one.args, *one.kwargs.values())]
+    arguments = [
+        argument
+        for operation in operations
+        for argument in (*operation.args, *operation.kwargs.values())
+    ]
     mentioned = {difference.operation for difference in options.get("differences", ())}
     mentioned |= {argument.operation for argument in arguments if isinstance(argument, Earlier)}
     for unknown in mentioned - names:

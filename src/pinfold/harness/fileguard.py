@@ -175,5 +175,6 @@ def _culprit(frame: FrameType | None) -> FrameType | None:
             if module.startswith(_RUNNERS):
                 return None
             culprit = frame
-        outermost, frame = frame, frame.f_back
+        outermost = frame
+        frame = frame.f_back
     return culprit or outermost  # as in `asyncio.to_thread(path.read_text)`

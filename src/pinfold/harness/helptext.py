@@ -38,14 +38,16 @@ def _sections(text: str) -> Iterator[tuple[str, list[str]]]:
         if panel := _PANEL.match(line):
             yield heading, rows
             title = panel[1].lower()  # typer lets a panel of commands have any title
-            heading, rows = title if re.search("option|argument", title) else "commands", []
+            heading = title if re.search("option|argument", title) else "commands"
+            rows = []
         elif line.startswith(("│", "|", " ", "\t")):
             if (row := line.strip("│|").expandtabs().rstrip()).strip():
                 rows.append(row)
         elif line.strip():
             yield heading, rows
             is_heading = line.rstrip().endswith(":") or line.isupper() or len(line.split()) < 4
-            heading, rows = line.lower() if is_heading else "", []
+            heading = line.lower() if is_heading else ""
+            rows = []
     yield heading, rows
 
 

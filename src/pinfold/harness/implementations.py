@@ -45,5 +45,9 @@ def required(make: Callable[..., object]) -> list[str]:
         parameters = inspect.signature(make).parameters.values()
     except ValueError:  # a built-in type
         return []
-    named = (one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD))
-    return [one.name for one in named if one.default is one.empty]
+    named = (
+        parameter
+        for parameter in parameters
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    )
+    return [parameter.name for parameter in named if parameter.default is parameter.empty]

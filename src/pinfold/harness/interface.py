@@ -46,7 +46,7 @@ def assert_same_interface(
         found = [line for pair in pairs for line in _compare(name, *pair, annotations)]
         found = found or list(_compare(name, fake, real, annotations))
         if interface:
-            found += [line for one in (fake, real) for line in _stub(name, one, interface)]
+            found += [line for side in (fake, real) for line in _stub(name, side, interface)]
         if found:
             problems[name] = found
     meant = differences or {}
@@ -82,22 +82,24 @@ def _lookup(owner: object, name: str) -> Any:
     return None if found is _ABSENT and name in _declared(owner) else found
 
 
-def _compare(name: str, one: object, other: object, annotations: bool) -> Iterator[str]:
-    members = _lookup(one, name), _lookup(other, name)
-    for member, lacks, has in ((members[0], one, other), (members[1], other, one)):
+def _compare(name: str, first: object, other: object, annotations: bool) -> Iterator[str]:
+    members = _lookup(first, name), _lookup(other, name)
+    for member, lacks, has in ((members[0], first, other), (members[1], other, first)):
         if member is _ABSENT:
             if _lookup(has, name) is not _ABSENT:
                 yield f"`{name}` is missing from {_name(lacks)}.{_place(_lookup(has, name))}"
             return
     kinds = [_kind(member) for member in members]
     if kinds[0] != kinds[1]:
-        where = f"{kinds[0]} in {_name(one)}, but {kinds[1]} in {_name(other)}"
+        where = f"{kinds[0]} in {_name(first)}, but {kinds[1]} in {_name(other)}"
         yield f"`{name}` is {where}.{_place(members[0])}"
     elif kinds[0] != "an attribute":
-        left, right = _signature(one, name), _signature(other, name)
-        if left and right and (what := _mismatch(left, right, name, annotations, (one, other))):
+        left, right = _signature(first, name), _signature(other, name)
+        if left and right and (what := _mismatch(left, right, name, annotations, (first, other))):
             yield f"`{name}` differs in {what}:"
-            for owner, signature, member in zip((one, other), (left, right), members, strict=True):
+            for owner, signature, member in zip(
+                (first, other), (left, right), members, strict=True
+            ):
                 yield f"  {_name(owner)}.{name}{signature}{_place(member)}"
 
 
@@ -148,9 +150,9 @@ def _mismatch(
     if _shape(left) != _shape(right):
         return "its parameters"
     pairs = list(zip(_parameters(left), _parameters(right), strict=True))
-    for one, other in pairs:
-        if not _same_default(one.default, other.default):
-            return f"the default of `{one.name}`"
+    for parameter, other in pairs:
+        if not _same_default(parameter.default, other.default):
+            return f"the default of `{parameter.name}`"
     types = [(f"the type of `{a.name}`", a.annotation, b.annotation) for a, b in pairs]
     types.append(("its return type", left.return_annotation, right.return_annotation))
     for what, a, b in types if annotations else ():
@@ -162,8 +164,13 @@ def _mismatch(
 def _shape(signature: inspect.Signature) -> list[tuple[int, str]]:
     """What a caller can tell: the names that it may use, and the order of positions."""
     return [
-        (one.kind, one.name if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY) else "")
-        for one in _parameters(signature)
+        (
+            parameter.kind,
+            parameter.name
+            if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY)
+            else "",
+        )
+        for parameter in _parameters(signature)
     ]
 
 
@@ -171,14 +178,19 @@ def _parameters(signature: inspect.Signature) -> list[inspect.Parameter]:
     """In order, but for keyword-only ones, whose order means nothing."""
     return sorted(
         signature.parameters.values(),
-        key=lambda one: (one.kind, one.name if one.kind is one.KEYWORD_ONLY else ""),
+        key=lambda parameter: (
+            parameter.kind,
+            parameter.name if parameter.kind is parameter.KEYWORD_ONLY else "",
+        ),
     )
 
 
-def _same_default(one: object, other: object) -> bool:
-    if inspect.Parameter.empty not in (one, other) and ... in (one, other):
+def _same_default(first: object, other: object) -> bool:
+    if inspect.Parameter.empty not in (first, other) and ... in (first, other):
         return True  # how a Protocol says "some default"
-    return type(one) is type(other) and (one is other or type(one) is object or one == other)
+    return type(first) is type(other) and (
+        first is other or type(first) is object or first == other
+    )
 
 
 def _spelled(annotation: object, owners: tuple[object, object]) -> str:
@@ -186,7 +198,7 @@ def _spelled(annotation: object, owners: tuple[object, object]) -> str:
     text = annotation if isinstance(annotation, str) else inspect.formatannotation(annotation)
     text = re.sub(r"""(\w+\.|<locals>\.)+|['" ]""", "", text)
     text = re.sub(r"^Optional\[(.*)\]$", r"\1|None", text)
-    kinds = [one if isinstance(one, type) else type(one) for one in owners]
+    kinds = [owner if isinstance(owner, type) else type(owner) for owner in owners]
     own = {
         base.__name__ for kind in kinds for base in kind.__mro__ if base.__module__ != "builtins"
     }

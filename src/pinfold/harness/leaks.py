@@ -63,14 +63,16 @@ class LeakCheck:
         finally:
             if item in self._baselines:
                 self._judge(item.nodeid, _differing(self._baselines.pop(item)))
-            problems, self._problems = self._problems, []
+            problems = self._problems
+            self._problems = []
         if problems:
             advice = "It has been put back. Use `pinfold.harness.environment` or `monkeypatch`."
             pytest.fail("\n".join([*problems, advice]), pytrace=False)
 
     def _end(self, fixture: object) -> State:
         """What `fixture` has changed, as it was. Nobody else is blamed for those changes."""
-        original, now = _differing(self._baselines.pop(fixture)), _state()
+        original = _differing(self._baselines.pop(fixture))
+        now = _state()
         for baseline in self._baselines.values():
             baseline.update({name: now.get(name) for name in original})
         return original
@@ -92,7 +94,9 @@ class LeakCheck:
 
 def _state() -> State:
     variables = peek_environment()
-    state: State = {name: it for name, it in variables.items() if not name.startswith(_RUNNERS_OWN)}
+    state: State = {
+        name: value for name, value in variables.items() if not name.startswith(_RUNNERS_OWN)
+    }
     try:
         return state | {_DIRECTORY: os.getcwd()}
     except FileNotFoundError:

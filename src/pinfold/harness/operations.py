@@ -13,7 +13,9 @@ class Operation:
     """
 
     def __init__(self, method: str | Callable[..., object], /, *args: Any, **kwargs: Any) -> None:
-        self.method, self.args, self.kwargs = method, args, kwargs
+        self.method = method
+        self.args = args
+        self.kwargs = kwargs
         self.name: str = method if isinstance(method, str) else getattr(method, "__name__", "call")
 
 
@@ -75,27 +77,29 @@ class Difference:
     diverges: bool = False
 
 
-def same(one: Any, other: Any, _open: frozenset[int] = frozenset()) -> bool:
+def same(first: Any, other: Any, _open: frozenset[int] = frozenset()) -> bool:
     """Stricter than `==`, since callers can tell 1 from True and a list from a tuple.
 
     Looser where `==` says nothing: NaN is NaN, and objects without `__eq__` go by their attributes.
     """
-    if one is other or id(one) in _open:
+    if first is other or id(first) in _open:
         return True
-    if type(one) is not type(other):
+    if type(first) is not type(other):
         return False
-    inside = _open | {id(one)}
-    if isinstance(one, list | tuple):
-        pairs = zip(one, other, strict=False)
-        return len(one) == len(other) and all(same(a, b, inside) for a, b in pairs)
-    if isinstance(one, Mapping):
-        return one.keys() == other.keys() and all(same(one[key], other[key], inside) for key in one)
-    if isinstance(one, BaseException):
-        return str(one) == str(other) and same(vars(one), vars(other), inside)
-    if dataclasses.is_dataclass(one):
-        names = [field.name for field in dataclasses.fields(one) if field.compare]
-        return all(same(getattr(one, name), getattr(other, name), inside) for name in names)
-    has_eq = any("__eq__" in vars(base) for base in type(one).__mro__[:-1])
-    if not has_eq and not callable(one) and getattr(one, "__dict__", None):
-        return same(vars(one), vars(other), inside)
-    return bool(one == other) or (isinstance(one, float) and one != one and other != other)
+    inside = _open | {id(first)}
+    if isinstance(first, list | tuple):
+        pairs = zip(first, other, strict=False)
+        return len(first) == len(other) and all(same(a, b, inside) for a, b in pairs)
+    if isinstance(first, Mapping):
+        return first.keys() == other.keys() and all(
+            same(first[key], other[key], inside) for key in first
+        )
+    if isinstance(first, BaseException):
+        return str(first) == str(other) and same(vars(first), vars(other), inside)
+    if dataclasses.is_dataclass(first):
+        names = [field.name for field in dataclasses.fields(first) if field.compare]
+        return all(same(getattr(first, name), getattr(other, name), inside) for name in names)
+    has_eq = any("__eq__" in vars(base) for base in type(first).__mro__[:-1])
+    if not has_eq and not callable(first) and getattr(first, "__dict__", None):
+        return same(vars(first), vars(other), inside)
+    return bool(first == other) or (isinstance(first, float) and first != first and other != other)

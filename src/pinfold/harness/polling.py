@@ -59,7 +59,9 @@ class _Wait:
     def __init__(self, check: Callable[[], object], timeout: float, interval: float) -> None:
         if not callable(check):
             raise Misuse(f"Pass a function to call, as in `lambda: …`, not the value {check!r}.")
-        self._check, self._timeout, self._interval = check, timeout, interval
+        self._check = check
+        self._timeout = timeout
+        self._interval = interval
         self._deadline = time.monotonic() + timeout
         self._tries = 0
 

@@ -44,8 +44,12 @@ class Replay:
             if both[0] is both[1]:
                 raise Misuse("`fake` and `real` gave the same object.")
             for operation, args, kwargs in calls:
-                wanted = [it for it in (*args, *kwargs.values()) if isinstance(it, Earlier)]
-                if not all(results[it.operation] for it in wanted):
+                wanted = [
+                    argument
+                    for argument in (*args, *kwargs.values())
+                    if isinstance(argument, Earlier)
+                ]
+                if not all(results[earlier.operation] for earlier in wanted):
                     continue
                 shown, *given = (_arguments(args, kwargs, results, side) for side in (1, 0, 1))
                 # Results that are passed back in are each side's own, and may well differ.
@@ -69,8 +73,8 @@ class Replay:
                     sides = [f"fake {clip(str(fake), 2000)}", f"real {clip(str(real), 2000)}"]
                     if not same_arguments:
                         sides = [
-                            f"{it}, and left its arguments as {left}"
-                            for it, left in zip(sides, given, strict=True)
+                            f"{side}, and left its arguments as {left}"
+                            for side, left in zip(sides, given, strict=True)
                         ]
                     return [*story, "\n      ".join([str(step), *sides])]
         return None
@@ -87,7 +91,11 @@ class Replay:
         return same(self.normalize(fake.value), self.normalize(real.value))
 
     def _excuse(self, step: Step) -> Difference | None:
-        meant = [one for one in self.differences if one.operation == step.name and one.when(step)]
+        meant = [
+            difference
+            for difference in self.differences
+            if difference.operation == step.name and difference.when(step)
+        ]
         self.seen.update(meant)
         return meant[0] if meant else None
 

@@ -69,7 +69,8 @@ class Sandbox:
         self._base = _FIXED | {name: str(self.home / path) for name, path in folders.items()}
         for name in folders:
             os.makedirs(self._base[name], mode=0o700, exist_ok=True)
-        self.mark, self.census = os.urandom(8).hex(), processes.Census()
+        self.mark = os.urandom(8).hex()
+        self.census = processes.Census()
         self._base |= {"HOME": str(self.home), "USERPROFILE": str(self.home), MARK: self.mark}
         # A temporary folder may lie inside a repository, which git must not find.
         self._base["GIT_CEILING_DIRECTORIES"] = str(self.root)

@@ -62,11 +62,13 @@ class Service:
                 "To wait for a line in the log, pass re.compile(…)."
             )
         self._command = words(command)
-        self._ready, self._timeout = ready, timeout
+        self._ready = ready
+        self._timeout = timeout
         self._temporary = root is None
         root = root or tempfile.mkdtemp(prefix="pinfold-service-")
         self._sandbox = Sandbox(root, env, inherit, python_path)
-        self.folder, self.home = self._sandbox.folder, self._sandbox.home
+        self.folder = self._sandbox.folder
+        self.home = self._sandbox.home
         self.env = self._sandbox.env
         """Change it to restart the service with other settings."""
         self._cwd = Path(cwd).absolute() if cwd else self.folder

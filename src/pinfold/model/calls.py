@@ -96,11 +96,11 @@ class Request(msgspec.Struct, eq=False, dict=True):
 
     @property
     def system(self) -> str:
-        return "\n".join(one.text for one in self.messages if one.role == "system")
+        return "\n".join(message.text for message in self.messages if message.role == "system")
 
     @property
     def tool_results(self) -> list[ToolResult]:
-        return [one.tool_result for one in self.messages if one.tool_result]
+        return [message.tool_result for message in self.messages if message.tool_result]
 
     @property
     def disconnected(self) -> bool:

@@ -119,7 +119,8 @@ def file_name(case: str) -> str:
 
 def write(path: str, case: str | None, calls: Sequence[Call], *, replace: bool) -> None:
     """Add one test's calls, in place of its earlier ones. The caller holds the lock."""
-    test, prompts = calls[0].test, {call.prompt for call in calls}
+    test = calls[0].test
+    prompts = {call.prompt for call in calls}
     kept = [
         call
         for call in (read(path).calls if os.path.exists(path) else ())

@@ -71,7 +71,9 @@ class Deck:
         ignore: Sequence[str] = (),
         embeddings: bool = False,
     ) -> None:
-        self.folder, self.version, self.when = folder, os.path.basename(folder), when
+        self.folder = folder
+        self.version = os.path.basename(folder)
+        self.when = when
         self.embeddings = embeddings
         self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
         if not all(isinstance(name, str) for name in self.ignore):
@@ -213,7 +215,8 @@ def replay(
 
 def _next(matches: list[Match], test: str, played: Counter[object]) -> Match:
     """In the order recorded, and then the last one again."""
-    path, call = matches[0].path, matches[0].call
+    path = matches[0].path
+    call = matches[0].call
     # Each test that is answered depends on the file, whoever loaded it. This tells the gate so.
     sys.audit("open", path, None, os.O_RDONLY)
     key = test, path, call.prompt, call.model, repr(call.settings)

@@ -21,7 +21,9 @@ def with_call_ids(request: Request, reply: Reply) -> Reply:
     if not reply.tool_calls or not (prefix := _ID_PREFIX.get(request.api)):
         return reply
     replace = msgspec.structs.replace
-    calls = [one if one.id else replace(one, id=f"{prefix}_{serial()}") for one in reply.tool_calls]
+    calls = [
+        call if call.id else replace(call, id=f"{prefix}_{serial()}") for call in reply.tool_calls
+    ]
     return replace(reply, tool_calls=calls)
 
 
@@ -29,7 +31,8 @@ def send_failure(
     exchange: Exchange, request: Request, failure: Failure, param: str | None = None
 ) -> None:
     status, document = format_of(request.wire).error(failure, param)
-    body, extra = encode(document), b""
+    body = encode(document)
+    extra = b""
     if (wait := failure.retry_after) is not None:
         extra = b"retry-after: %d\r\nretry-after-ms: %g\r\n" % (math.ceil(wait), wait * 1000)
     exchange.send(exchange.head(status, _JSON, len(body), extra) + body)
@@ -59,7 +62,9 @@ class Delivery:
     """Rendered when made, so that a reply which cannot be encoded fails before its first byte."""
 
     def __init__(self, exchange: Exchange, request: Request, reply: Reply, store: Store) -> None:
-        self._exchange, self._request, self._hold = exchange, request, reply.hold
+        self._exchange = exchange
+        self._request = request
+        self._hold = reply.hold
         self._ending: Outcome = "complete" if reply.cut_at is None else "cut"
         if reply.cut_at is not None:
             exchange.keep_alive = False
@@ -71,7 +76,8 @@ class Delivery:
         if reply.cut_with:
             status, document = wire.error(reply.cut_with)
         else:
-            status, document = 200, wire.whole(self._request, reply, store)
+            status = 200
+            document = wire.whole(self._request, reply, store)
         body = encode(document)
         head = self._exchange.head(status, _JSON, len(body))
         dropped = reply.cut_at is not None and not reply.cut_with
@@ -80,7 +86,8 @@ class Delivery:
     def _stream(self, reply: Reply, store: Store) -> tuple[bytes, bytes]:
         wire = format_of(self._request.wire)
         stream = wire.stream(self._request, reply, store)
-        events, tail = stream.events, LAST_CHUNK
+        events = stream.events
+        tail = LAST_CHUNK
         if reply.cut_at is not None:
             del events[stream.marks[reply.cut_at] :]
             if reply.cut_with:
@@ -97,7 +104,9 @@ class Delivery:
 
     def send(self, over: Callable[[], bool], report: Callable[[str], None]) -> None:
         """`over` says that the test has ended, and nobody is left to release a hold."""
-        exchange, request, rest = self._exchange, self._request, self._after
+        exchange = self._exchange
+        request = self._request
+        rest = self._after
         if self._hold:
             exchange.send(self._before)
             if not self._wait(self._hold, over, report):

@@ -87,7 +87,8 @@ def _read_aws(received: Iterable[bytes]) -> Iterator[tuple[bytes, bytes]]:
     for data in received:
         rest += data
         while len(rest) >= 16 and len(rest) >= (size := max(16, int.from_bytes(rest[:4]))):
-            message, rest = rest[:size], rest[size:]
+            message = rest[:size]
+            rest = rest[size:]
             body_start = 12 + int.from_bytes(message[4:8])
             named = re.search(rb"(?s):(?:event|exception)-type\x07(..)", message[:body_start])
             if not named:

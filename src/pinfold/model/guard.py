@@ -96,7 +96,8 @@ class Guard:
 
     def tighten(self, real: Mapping[str, str]) -> None:
         """`real` is what the base-URL variables said before they were changed."""
-        self._real, self._opened = real, None
+        self._real = real
+        self._opened = None
 
     def lift(self) -> None:
         self._opened = []
@@ -126,7 +127,8 @@ class Guard:
 
     def judge(self, host: str | bytes | None, port: object, is_look_up: bool) -> str:
         """Why this address is forbidden, or nothing. A forbidden one is reported too."""
-        name, number = _name(host), _number(port)
+        name = _name(host)
+        number = _number(port)
         if self._opened is not None or (name, number) == ("localhost", self.own_port):
             return ""
         why = self._reason(name, number, is_look_up)

@@ -147,7 +147,9 @@ class ModelRun:
 
     def script(self, request: pytest.FixtureRequest) -> Iterator[ScriptedModel]:
         """The body of each of the three fixtures."""
-        scope, item, root = request.scope, request._pyfuncitem, self._start()
+        scope = request.scope
+        item = request._pyfuncitem
+        root = self._start()
         if scope in self._scripts:  # asked for under both of its names
             yield self._scripts[scope]
             return
@@ -166,7 +168,8 @@ class ModelRun:
         # Only what the test asks for: other tests' fixtures must not decide its result.
         for scope in ("module", "session"):
             if scope in self._scripts:
-                name, used = f"scripted_model_{scope}", request.fixturenames
+                name = f"scripted_model_{scope}"
+                used = request.fixturenames
                 if name in used or f"pinfold_{name}" in used:
                     return self._scripts[scope]
         return None

@@ -46,5 +46,10 @@ class Markers:
         found = [marker for marker in candidates if holds(text, marker)]
         if len(found) < 2:
             return found
-        inner = {one for one in found for other in found if one != other and holds(other, one)}
+        inner = {
+            marker
+            for marker in found
+            for other in found
+            if marker != other and holds(other, marker)
+        }
         return sorted(found, key=lambda marker: (marker in inner, self._order[marker]))

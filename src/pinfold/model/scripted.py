@@ -30,7 +30,9 @@ class When:
     """The calls that meet one condition. Its methods chain: `.once(error).reply(answer)`."""
 
     def __init__(self, model: "ScriptedModel", script: Script, condition: Condition) -> None:
-        self._model, self._script, self._condition = model, script, condition
+        self._model = model
+        self._script = script
+        self._condition = condition
 
     def expect(self, *answers: Answer | str) -> Self:
         """Ordered expectations that only such a call can meet."""
@@ -193,12 +195,15 @@ class ScriptedModel:
         """Add a reason to fail the test."""
         problem = scrub(problem, self._server.secrets())
         with self._lock:
-            next((one for one in self._chain if not one.closed), self)._problems.append(problem)
+            next((model for model in self._chain if not model.closed), self)._problems.append(
+                problem
+            )
 
     def take_problems(self, *, unused: bool = True) -> list[str]:
         """Remove and return the reasons to fail so far, for a test that provokes them."""
         with self._lock:
-            problems, self._problems = self._problems, []
+            problems = self._problems
+            self._problems = []
             for script in filter(None, (self._script, self._embeddings) if unused else ()):
                 left = [rule for rule in script.unused() if rule not in self._excused]
                 self._excused.update(left)
@@ -235,8 +240,8 @@ class ScriptedModel:
 
     def _scripts(self, request: Request) -> list[Script]:
         if request.api == "embeddings":
-            return [one._embeddings for one in self._chain if one._embeddings]
-        return [one._script for one in self._chain]
+            return [model._embeddings for model in self._chain if model._embeddings]
+        return [model._script for model in self._chain]
 
     def _rule_for(self, request: Request) -> Rule | None:
         for script in self._scripts(request):
@@ -248,7 +253,9 @@ class ScriptedModel:
 
     def _decks_for(self, request: Request) -> "list[Deck]":
         with self._lock:
-            decks = {name: deck for one in self._chain[::-1] for name, deck in one._decks.items()}
+            decks = {
+                name: deck for model in self._chain[::-1] for name, deck in model._decks.items()
+            }
         if request.api == "embeddings":
             decks = {name: deck for name, deck in decks.items() if deck.embeddings}
         if not decks:
@@ -265,14 +272,16 @@ class ScriptedModel:
             with self._lock:
                 return replay(decks, request, self._server.test, self._played, secrets)
         except Unexpected as miss:
-            if any(one._script.rules for one in self._chain):
+            if any(model._script.rules for model in self._chain):
                 raise Unexpected(f"{miss}\n{self._nearest(request)}") from None
             raise
 
     def _nearest(self, request: Request) -> str:
         from pinfold.model.prompts import nearest
 
-        return nearest(request, [rule for one in self._chain[::-1] for rule in one._script.rules])
+        return nearest(
+            request, [rule for model in self._chain[::-1] for rule in model._script.rules]
+        )
 
     def _by_default(self, request: Request) -> Reply | Failure:
         for script in self._scripts(request):

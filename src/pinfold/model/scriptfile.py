@@ -84,7 +84,8 @@ def _answer(rule: _Rule, model: ScriptedModel) -> Reply | Failure:
     reply = rule.reply if isinstance(rule.reply, Reply) else Reply(rule.reply or "")
     if not rule.hold:
         return reply
-    hold, address = Hold(rule.hold.at), f"/pinfold/holds/{rule.hold.name}"
+    hold = Hold(rule.hold.at)
+    address = f"/pinfold/holds/{rule.hold.name}"
     controls = model._server.controls
     if f"{address}/wait" in controls:
         raise BadInput(f"An earlier hold has the name `{rule.hold.name}`.")

@@ -51,7 +51,8 @@ class Server:
         """From now on, calls that no rule answers go to the providers that `real` names."""
         from pinfold.model.upstream import Upstream
 
-        self.mode, self.real = mode, real
+        self.mode = mode
+        self.real = real
         self.upstream = Upstream(tally, self.store, self.models[0].report)
 
     @contextmanager
@@ -107,7 +108,8 @@ class Server:
         ) -> None:
             secrets = self.secrets(request)
             failure = msgspec.structs.replace(failure, message=scrub(failure.message, secrets))
-            request.outcome, request.reply = outcome, failure
+            request.outcome = outcome
+            request.reply = failure
             model.report(scrub(problem, secrets))
             send_failure(exchange, request, failure, param)
 
@@ -192,7 +194,8 @@ class Server:
         if rejection:
             raise rejection
         if isinstance(answer, Failure):
-            request.outcome, request.reply = "failed", answer
+            request.outcome = "failed"
+            request.reply = answer
             send_failure(exchange, request, answer)
             return
         reply = with_call_ids(request, answer)
@@ -232,5 +235,6 @@ class Server:
             self.upstream.relay(exchange, request, self._endpoint(exchange, request), None)
             return
         body = encode(lookups.answer(request, model.model_names, self.store))
-        request.outcome, request.reply = "complete", Reply()
+        request.outcome = "complete"
+        request.reply = Reply()
         exchange.send(exchange.head(200, "application/json", len(body)) + body)

@@ -19,7 +19,8 @@ class Tally:
         self._owner = os.getpid() if folder is None else None
         self.folder = folder or tempfile.mkdtemp(prefix="pinfold-model-")
         self.lock = FileLock(Path(self.folder, "lock"))
-        self._calls, self._written = Path(self.folder, "calls"), Path(self.folder, "written")
+        self._calls = Path(self.folder, "calls")
+        self._written = Path(self.folder, "written")
         self._calls.touch()
         self._written.touch()
 

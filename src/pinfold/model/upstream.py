@@ -42,11 +42,14 @@ Keep = Callable[[Answer, list[str]], None]
 
 class Upstream:
     def __init__(self, tally: Tally, store: Store, report: Callable[[str], None]) -> None:
-        self.tally, self._store, self._report = tally, store, report
+        self.tally = tally
+        self._store = store
+        self._report = report
         self._quiet = threading.Condition()
         self._in_flight = 0
         self._failed: dict[bytes, str] = {}  # by request body: a retry that succeeds clears it
-        self._whole, self._abandoned = True, False
+        self._whole = True
+        self._abandoned = False
         self._recorded: dict[tuple[str, str | None], list[Call]] = {}
 
     def record(
@@ -109,7 +112,8 @@ class Upstream:
         except (OSError, HTTPException) as error:
             problem = to.scrub(f"The call to {to.host} broke: {error}")
             self._failed[request.raw] = problem
-            request.outcome, exchange.keep_alive = "cut", False
+            request.outcome = "cut"
+            exchange.keep_alive = False
         finally:
             with self._quiet:
                 self._in_flight -= 1
@@ -121,7 +125,8 @@ class Upstream:
         text = to.scrub(response.read().decode(errors="replace"))
         self._failed[request.raw] = f"{to.host} answered {response.status}: {text[:1000]}"
         status = response.status if 400 <= response.status <= 599 else 400
-        request.outcome, request.reply = "failed", Failure(status, text)
+        request.outcome = "failed"
+        request.reply = Failure(status, text)
         body = text.encode()
         exchange.send(_head(exchange, response, status, len(body)) + body)
 
@@ -154,7 +159,9 @@ class Upstream:
             heard: list[Json] = []
             for document in map(msgspec.json.decode, documents):
                 heard += document if isinstance(document, list) else [document]  # Gemini's array
-            if error := next((one["error"] for one in heard if one.get("error")), None):
+            if error := next(
+                (document["error"] for document in heard if document.get("error")), None
+            ):
                 self._failed[request.raw] = to.scrub(f"{to.host} sent an error: {error}")
                 return
             request.reply = reply = format_of(request.wire).hear(request, heard, self._store, lost)
@@ -184,7 +191,8 @@ class Upstream:
         if self._abandoned:
             return
         self.settle()
-        recorded, self._recorded = self._recorded, {}
+        recorded = self._recorded
+        self._recorded = {}
         for (path, case), calls in recorded.items():
             try:
                 with real_disk(), self.tally.lock:

@@ -54,7 +54,9 @@ def _temporary_folder() -> str:
     folder = Path(tempfile.gettempdir()).resolve()
     # Root runs the server under another account, which has to get there.
     as_root = os.name == "posix" and os.geteuid() == 0
-    closed = as_root and not all(one.stat().st_mode & 1 for one in (folder, *folder.parents))
+    closed = as_root and not all(
+        ancestor.stat().st_mode & 1 for ancestor in (folder, *folder.parents)
+    )
     return "/tmp" if closed else str(folder)
 
 

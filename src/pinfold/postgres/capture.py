@@ -105,7 +105,8 @@ class _Relay:
                 answers.join()
 
     def _forward(self, client: socket.socket, server: socket.socket) -> None:
-        reader, started = Reader(), False
+        reader = Reader()
+        started = False
         with client.makefile("rb") as stream:
             while head := stream.read(5 if started else 4):  # the first message has no kind
                 size = int.from_bytes(head[-4:])

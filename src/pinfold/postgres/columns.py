@@ -48,7 +48,7 @@ class JsonColumns:
             name_of(column): given.documents if isinstance(given, Samples) else {"sample": given}
             for column, given in samples.items()
         }
-        self._lossy = {name_of(one) for one in ([lossy] if isinstance(lossy, str) else lossy)}
+        self._lossy = {name_of(column) for column in ([lossy] if isinstance(lossy, str) else lossy)}
         dialect = engine.dialect if engine is not None else None
         self._codec = {
             name: getattr(dialect, f"_{name}", None)
@@ -104,7 +104,8 @@ class JsonColumns:
             written = codec.write(deepcopy(sample))
             back = codec.read(written)
             self._check_equal(name, label, sample, back)
-            text, again = roundtrip.as_text(written), roundtrip.as_text(codec.write(back))
+            text = roundtrip.as_text(written)
+            again = roundtrip.as_text(codec.write(back))
             if text != again:
                 raise AssertionError(f"`{label}` is written as {text}, and once read as {again}.")
             texts[label] = text
@@ -152,7 +153,8 @@ def _joined(members: Mapping[str, str]) -> str:
 def _run_all(checks: Iterable[tuple[str, Callable[[], None]]]) -> None:
     """One column's failure must not hide the next one's."""
     __tracebackhide__ = True
-    problems, cause = [], None
+    problems = []
+    cause = None
     for name, check in checks:
         try:
             check()

@@ -71,7 +71,11 @@ def assert_contains(database: Database, column: str, fragment: object) -> None:
 
         if found(text):
             return
-        near = [f"A row does contain {one}." for one in map(_text, _near(wanted)) if found(one)]
+        near = [
+            f"A row does contain {similar}."
+            for similar in map(_text, _near(wanted))
+            if found(similar)
+        ]
         query = SQL("SELECT left({column}::text, 300) FROM {table} LIMIT 3").format(**names)
         rows = [f"  {row or 'SQL NULL'}" for (row,) in connection.execute(query)]
     held = ["Its first rows:", *rows] if rows else ["It has no rows. Did the writer commit?"]

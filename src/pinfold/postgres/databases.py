@@ -112,9 +112,12 @@ class Databases:
 
     def _take_spare(self) -> str | None:
         """None if there is none, or if cloning failed; doing it again then raises the reason."""
-        name, self._spare = self._spare, None
+        name = self._spare
+        self._spare = None
         results = list(iter(self._cloner.pgconn.get_result, None))
-        made = results and all(one.status == psycopg.pq.ExecStatus.COMMAND_OK for one in results)
+        made = results and all(
+            result.status == psycopg.pq.ExecStatus.COMMAND_OK for result in results
+        )
         return name if made else None
 
     def _complete(self, clone: str) -> None:

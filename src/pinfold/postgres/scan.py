@@ -32,8 +32,8 @@ def name_of(column: Any) -> str:
 
 def _tables(models: Any) -> Iterator[sa.Table]:
     if isinstance(models, list | tuple | set):
-        for one in models:
-            yield from _tables(one)
+        for model in models:
+            yield from _tables(model)
     elif isinstance(table := getattr(models, "__table__", models), sa.Table):
         yield table
     elif isinstance(metadata := getattr(models, "metadata", models), sa.MetaData):
@@ -46,13 +46,13 @@ def _tables(models: Any) -> Iterator[sa.Table]:
 
 def _holds_json(kind: Any, dialect: sa.Dialect) -> bool:
     inner: Any
-    for one in (kind, kind.dialect_impl(dialect)):  # the second is its variant for PostgreSQL
-        if isinstance(one, sa.JSON):
+    for variant in (kind, kind.dialect_impl(dialect)):  # the second is its variant for PostgreSQL
+        if isinstance(variant, sa.JSON):
             return True
-        if isinstance(one, sa.TypeDecorator):
-            inner = one.impl_instance
+        if isinstance(variant, sa.TypeDecorator):
+            inner = variant.impl_instance
         else:  # an array or a domain
-            inner = getattr(one, "item_type", getattr(one, "data_type", None))
+            inner = getattr(variant, "item_type", getattr(variant, "data_type", None))
         if inner is not None and _holds_json(inner, dialect):
             return True
     return False

@@ -57,7 +57,8 @@ def restore(binaries: str, data: Path, user: int, group: int) -> bool:
         with place(binaries).open("rb") as file:
             if os.fstat(file.fileno()).st_uid != os.geteuid():
                 return False
-            header, body = file.readline(), file.read()
+            header = file.readline()
+            body = file.read()
         if header != _header(binaries, body):
             return False
         for name, size, content in [("", 0, None), *marshal.loads(body)]:
@@ -78,5 +79,5 @@ def restore(binaries: str, data: Path, user: int, group: int) -> bool:
 def _header(binaries: str, body: bytes) -> bytes:
     """Says what made the body, and that it is whole."""
     programs = [os.stat(os.path.join(binaries, name)) for name in ("initdb", "postgres")]
-    builds = [(one.st_size, one.st_mtime_ns) for one in programs]
+    builds = [(status.st_size, status.st_mtime_ns) for status in programs]
     return f"{_VERSION} {os.uname().release} {builds} {zlib.crc32(body)}\n".encode()

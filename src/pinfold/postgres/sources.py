@@ -81,7 +81,9 @@ def find_source(start: StrPath) -> Source:
         return Source("url", URL_VARIABLE)
     notes = []
     for folder in () if image else _binaries():
-        if os.geteuid() or all(one.stat().st_mode & 1 for one in (folder, *folder.parents)):
+        if os.geteuid() or all(
+            ancestor.stat().st_mode & 1 for ancestor in (folder, *folder.parents)
+        ):
             return Source("binaries", str(folder))
         notes.append(f"PostgreSQL refuses to run as root, and no other account can reach {folder}.")
     for engine in filter(None, map(shutil.which, ("docker", "podman"))):
@@ -116,7 +118,7 @@ def _binaries() -> Iterator[Path]:
         yield from os.get_exec_path()
         for place in USUAL_PLACES:
             found = glob(os.path.expanduser(os.path.expandvars(place)))
-            yield from sorted(found, key=lambda one: [-int(n) for n in re.findall(r"\d+", one)])
+            yield from sorted(found, key=lambda path: [-int(n) for n in re.findall(r"\d+", path)])
 
     for folder in folders():
         # A client-only install, such as Homebrew's libpq, has initdb and no postgres.

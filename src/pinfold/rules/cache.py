@@ -23,7 +23,8 @@ class Cache(Generic[T]):
     """
 
     def __init__(self, tree: Tree, name: str, shape: Any, spare: int = _SPARE) -> None:
-        self._workspace, self._spare = tree.workspace, spare
+        self._workspace = tree.workspace
+        self._spare = spare
         self._path = os.path.join(tree.workspace.state_dir, f"rules-{name}.json")
         self._known: dict[str, T] = {}
         self._used: dict[str, T] = {}

@@ -50,13 +50,16 @@ def assert_dependencies(
     """
     if not banned:
         raise Invalid("`banned` is empty, so this would check nothing.")
-    bans, exceptions = _normalised(banned), _normalised(allow or {})
+    bans = _normalised(banned)
+    exceptions = _normalised(allow or {})
     needed: set[str] = set()
 
     @functools.cache
     def why(name: str) -> str | None:
         reason = next((reason for ban, reason in bans.items() if fnmatchcase(name, ban)), None)
-        excused = [one for one in exceptions if reason is not None and fnmatchcase(name, one)]
+        excused = [
+            pattern for pattern in exceptions if reason is not None and fnmatchcase(name, pattern)
+        ]
         needed.update(excused)
         return None if excused else reason
 
@@ -73,9 +76,9 @@ def assert_dependencies(
     if not files:
         _require_complete(tree, manifests, locks)
     findings = [
-        it
+        finding
         for name in manifests
-        for it in _in_manifest(tree, name, manifests[name], why, transitive)
+        for finding in _in_manifest(tree, name, manifests[name], why, transitive)
     ]
     with Cache[list[Package]](tree, "locks-v2", list[Package], spare=8) as cache:
         for name in locks:
@@ -129,7 +132,7 @@ def _read_manifests(tree: Tree, names: list[str], exclude: Patterns) -> dict[str
         for member in manifest.members:
             found = glob.glob(_sibling(name, f"{member}/pyproject.toml"), root_dir=tree.root)
             todo += tree.without(
-                [tree.name(os.path.realpath(tree.path(it))) for it in found], exclude
+                [tree.name(os.path.realpath(tree.path(name))) for name in found], exclude
             )
     return manifests
 
@@ -168,12 +171,18 @@ def _in_manifest(
     tree: Tree, name: str, manifest: Manifest, why: Verdict, transitive: bool
 ) -> Iterator[Finding]:
     if manifest.needed_by:  # a compiled requirements file is a lock
-        packages = {it: Package(it, int(line), False, []) for it, line in manifest.wanted}
+        packages = {
+            package: Package(package, int(line), False, []) for package, line in manifest.wanted
+        }
         for child, parents in manifest.needed_by.items():
             for parent in packages.keys() & parents:
                 packages[parent].needs.append((child, ""))
-        direct = [it for it in packages if not packages.keys() & manifest.needed_by.get(it, ())]
-        checked = [packages[it] for it in (packages if transitive else direct)]
+        direct = [
+            package
+            for package in packages
+            if not packages.keys() & manifest.needed_by.get(package, ())
+        ]
+        checked = [packages[package] for package in (packages if transitive else direct)]
         yield from _in_lock(name, checked, direct, why)
         return
     for package, at in dict.fromkeys(manifest.wanted):
@@ -189,7 +198,11 @@ def _in_manifest(
 def _in_lock(
     name: str, packages: list[Package], asked_for: list[str], why: Verdict
 ) -> Iterator[Finding]:
-    hits = {it.name: it.line for it in packages if not it.is_own and why(it.name) is not None}
+    hits = {
+        package.name: package.line
+        for package in packages
+        if not package.is_own and why(package.name) is not None
+    }
     chains = Chains(packages if hits else [], asked_for)
     for package, line in hits.items():
         chain = chains.to(package)

@@ -52,7 +52,7 @@ def search(
         lines: list[str] = []
         line = counted = 0
         for match in compiled.finditer(text):
-            lines = lines or [one.strip()[:200] for one in text.split("\n")]
+            lines = lines or [line.strip()[:200] for line in text.split("\n")]
             line += text.count("\n", counted, match.start())
             counted = match.start()
             # `^\s*print` starts at the blank lines above, which say nothing about the finding.

@@ -131,11 +131,11 @@ def _compare(tree: Tree, committed: dict[str, bytes], fresh: dict[str, bytes]) -
             yield f"{name} is out of date (binary: {len(old):,} bytes, now {len(new):,})."
         elif (was := _text(old)) != (now := _text(new)):
             pairs = zip_longest(was.split("\n"), now.split("\n"))
-            line = next(at for at, (one, other) in enumerate(pairs, 1) if one != other)
+            line = next(at for at, (old_line, other) in enumerate(pairs, 1) if old_line != other)
             lines = diff(was, now, names=(name, "regenerated")).split("\n")
             more = [f"[{len(lines) - _DIFF_LINES:,} more lines]"] * (len(lines) > _DIFF_LINES)
             yield f"{name}:{line} is out of date:"
-            yield from (one[:500] for one in (*lines[:_DIFF_LINES], *more))
+            yield from (line[:500] for line in (*lines[:_DIFF_LINES], *more))
 
 
 def _content(tree: Tree, name: str) -> bytes | None:

@@ -37,7 +37,8 @@ def assert_no_imports(
     imports to pass over, as in `"shop.core.mail -> shop.web"`. One that is not needed fails.
     """
     graph = _Graph(Tree(root), allow, type_checking)
-    sources, banned = _Names(source), _Names(forbidden)
+    sources = _Names(source)
+    banned = _Names(forbidden)
     graph.require(sources.patterns)
     graph.require(name for name in banned.patterns if name.partition(".")[0] in graph.packages)
 
@@ -54,7 +55,8 @@ def assert_no_imports(
         raise AssertionError(f"All of {source} is forbidden too, so nothing was checked.")
     findings = []
     for chain in graph.chains(files, is_banned, indirect):
-        first, last = chain[0], chain[-1]
+        first = chain[0]
+        last = chain[-1]
         through = f" through {first.module}" if len(chain) > 1 else ""
         steps = "\n".join(map(_step, chain)) if through else ""
         message = f"imports {last.module}{through}"
@@ -90,11 +92,13 @@ def assert_import_directions(
     for file, module in graph.modules.items():
         if (child := child_of(module)) is None or "*" in (may := allowed.get(child, set())):
             continue
-        for one in graph.imports(file):
-            sibling = child_of(graph.modules.get(one.target or "", ""))
-            if one.line and sibling not in (None, child, *may) and not graph.allows(one):
+        for imported in graph.imports(file):
+            sibling = child_of(graph.modules.get(imported.target or "", ""))
+            if imported.line and sibling not in (None, child, *may) and not graph.allows(imported):
                 detail = f"{child} may import: {', '.join(sorted(may)) or 'none of the others'}"
-                findings.append(Finding(file, one.line, f"imports {one.module}", detail=detail))
+                findings.append(
+                    Finding(file, imported.line, f"imports {imported.module}", detail=detail)
+                )
     rule = f"Imports within {package} go the wrong way."
     judge(graph.tree, dict.fromkeys(findings), rule, baseline, graph.unused_allowances())
 
@@ -114,7 +118,9 @@ class _Names:
 
     def _depth(self, module: str) -> int:
         """The length of the longest name that holds `module`, or 0."""
-        return max((found.end() for it in self._regexes if (found := it.match(module))), default=0)
+        return max(
+            (found.end() for regex in self._regexes if (found := regex.match(module))), default=0
+        )
 
 
 class _Graph:
@@ -138,24 +144,27 @@ class _Graph:
 
     def imports(self, file: str) -> list[Import]:
         found = self._index.imports(file, self._kinds)
-        if "string" in [one.kind for one in found]:  # most are logger names and patch targets
+        if "string" in [
+            imported.kind for imported in found
+        ]:  # most are logger names and patch targets
             lines = [b"", *self.tree.read(file).splitlines()]
             calls = (b"import_module(", b"__import__(")
             found = [
-                one
-                for one in found
-                if one.kind != "string"
+                imported
+                for imported in found
+                if imported.kind != "string"
                 or any(
-                    call in lines[one.line] or lines[one.line - 1].endswith(call) for call in calls
+                    call in lines[imported.line] or lines[imported.line - 1].endswith(call)
+                    for call in calls
                 )
             ]
         return found
 
-    def allows(self, one: Import) -> bool:
+    def allows(self, statement: Import) -> bool:
         used = [
             text
             for text, (importer, imported) in self._allowances.items()
-            if importer.depth(self.modules[one.file]) and imported.depth(one.module)
+            if importer.depth(self.modules[statement.file]) and imported.depth(statement.module)
         ]
         self._used.update(used)
         return bool(used)
@@ -180,29 +189,34 @@ class _Graph:
         into: dict[str | None, list[Import]] = {None: []}  # None stands for all that is banned
         todo = sorted(sources)
         for file in todo:
-            for one in self.imports(file):
-                target = self.modules.get(one.target or "", "")
-                if not one.line and (file in sources or target in above):
+            for imported in self.imports(file):
+                target = self.modules.get(imported.target or "", "")
+                if not imported.line and (file in sources or target in above):
                     continue
-                if is_banned(one.module) or is_banned(target):
-                    into[None].append(one)
-                elif indirect and one.target and one.target not in sources:
-                    if one.target not in into:
-                        todo.append(one.target)
-                    into.setdefault(one.target, []).append(one)
+                if is_banned(imported.module) or is_banned(target):
+                    into[None].append(imported)
+                elif indirect and imported.target and imported.target not in sources:
+                    if imported.target not in into:
+                        todo.append(imported.target)
+                    into.setdefault(imported.target, []).append(imported)
         onward: dict[str, tuple[Import, str | None]] = {}
         queue: deque[str | None] = deque([None])
         reported = set()
         while queue:
-            for one in into[reached := queue.popleft()]:
-                if self.allows(one) or one.file in onward or (key := one[:3]) in reported:
+            for imported in into[reached := queue.popleft()]:
+                if (
+                    self.allows(imported)
+                    or imported.file in onward
+                    or (key := imported[:3]) in reported
+                ):
                     continue
-                if one.file not in sources:
-                    onward[one.file] = one, reached
-                    queue.append(one.file)
+                if imported.file not in sources:
+                    onward[imported.file] = imported, reached
+                    queue.append(imported.file)
                     continue
                 reported.add(key)
-                chain, at = [one], reached
+                chain = [imported]
+                at = reached
                 while at is not None:
                     step, at = onward[at]
                     chain.append(step)
@@ -216,5 +230,7 @@ def _allowance(text: str) -> tuple[_Names, _Names]:
     return _Names(importer), _Names(imported)
 
 
-def _step(one: Import) -> str:
-    return str(one) if one.line else f"{one.file} cannot load without {one.target}"
+def _step(imported: Import) -> str:
+    return (
+        str(imported) if imported.line else f"{imported.file} cannot load without {imported.target}"
+    )

@@ -131,7 +131,7 @@ def _package(entry: _Entry, line: int, place: str) -> Package:
         )
         needs.append((name or "", ""))
     for groups in (entry.optional_dependencies, entry.dev_dependencies):
-        needs += [(it.name, group) for group, members in groups.items() for it in members]
+        needs += [(member.name, group) for group, members in groups.items() for member in members]
     folder = entry.source.get("editable") or entry.source.get("virtual")
     is_own = folder is not None or "." in (
         entry.directory.get("path"),

@@ -64,13 +64,15 @@ def read_pyproject(text: str, place: str) -> Manifest:
                 yield from ((path, item) for item in value)  # type: ignore[attr-defined]
 
     manifest = Manifest()
-    own = [canonicalize_name(str(it)) for _, it in _at(data, ["project", "name"], (), place)]
+    own = [canonicalize_name(str(value)) for _, value in _at(data, ["project", "name"], (), place)]
     for path, item in each(list, *_LISTS):
         if not (isinstance(item, dict) and "include-group" in item):
             name = requirement_name(str(item).removeprefix("-e "), f"{place}: {path}")
             manifest.wanted += [(name, path)] if name and name not in own else []
     tables = each(dict, *_TABLES)
-    manifest.wanted += [(canonicalize_name(it), path) for path, it in tables if it != "python"]
+    manifest.wanted += [
+        (canonicalize_name(name), path) for path, name in tables if name != "python"
+    ]
     manifest.includes = [str(file) for _, file in each(list, *_FILES)]
     manifest.members = [str(glob) for _, glob in each(list, "tool.uv.workspace.members")]
     dynamic = any("dependencies" in str(key) for _, key in each(list, "project.dynamic"))
@@ -91,7 +93,10 @@ def line_in_pyproject(text: str, name: str, key: str) -> int:
             marked = "\n".join([*lines[:at], spelled.sub(_MARK, line), *lines[at + 1 :]])
             with suppress(BadInput):
                 wanted = read_pyproject(marked, "").wanted
-                if any((it, str(path).replace(_MARK, name)) == (_MARK, key) for it, path in wanted):
+                if any(
+                    (package, str(path).replace(_MARK, name)) == (_MARK, key)
+                    for package, path in wanted
+                ):
                     return at + 1
     return 0
 
@@ -116,7 +121,8 @@ def read_requirements(text: str, place: str) -> Manifest:
         # pip-compile and uv write `# via a`, or `# via` and then one name a line.
         words = comment[0].replace(",", " ").split() if comment and manifest.wanted else []
         if words[:1] == ["via"]:
-            via, words = manifest.needed_by.setdefault(manifest.wanted[-1][0], []), words[1:]
+            via = manifest.needed_by.setdefault(manifest.wanted[-1][0], [])
+            words = words[1:]
         if via is not None and all(re.fullmatch(r"\w[\w.-]*", word) for word in words):
             via += map(canonicalize_name, words)
     return manifest

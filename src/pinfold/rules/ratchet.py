@@ -51,8 +51,8 @@ def judge(
 ) -> None:
     """`stale` tells of exceptions that are no longer needed. No baseline excuses those."""
     printed = findings.splitlines() if isinstance(findings, str) else findings
-    found = [_finding(one, tree) for one in printed if not isinstance(one, str) or one.strip()]
-    found.sort(key=lambda one: (str(one.path), one.line, one.message))
+    found = [_finding(line, tree) for line in printed if not isinstance(line, str) or line.strip()]
+    found.sort(key=lambda finding: (str(finding.path), finding.line, finding.message))
     if baseline is None:
         lines = _listing(f"{_count(len(found))}. {reason}", found)
     else:
@@ -62,15 +62,17 @@ def judge(
 
 
 def _against(tree: Tree, found: list[Finding], reason: str, name: str) -> list[str]:
-    keys = [_key(one) for one in found]
+    keys = [_key(finding) for finding in found]
     if not os.path.exists(path := tree.path(name)):
         if updating[-1]:
             write_atomically(path, "\n".join([_HEADER, *sorted(keys), ""]))
             return []
         start = f"To start from today's {_count(len(found))}, run pytest {FLAG}"
         return [f"The baseline {name} does not exist. {start}", *_listing("They are:", found)]
-    now, known = Counter(keys), Counter[str]()
-    kept, fixed = [], []
+    now = Counter(keys)
+    known = Counter[str]()
+    kept = []
+    fixed = []
     for number, line in enumerate(_read(path, name), 1):
         if (entry := _folded(line)) and not entry.startswith("#"):
             known[entry] += 1
@@ -82,10 +84,12 @@ def _against(tree: Tree, found: list[Finding], reason: str, name: str) -> list[s
         write_atomically(path, "\n".join(kept))
         fixed = []
     new = [
-        replace(one, message=f"{one.message}  ({now[key]} alike; the baseline has {known[key]})")
+        replace(
+            finding, message=f"{finding.message}  ({now[key]} alike; the baseline has {known[key]})"
+        )
         if known[key]
-        else one
-        for one, key in zip(found, keys, strict=True)
+        else finding
+        for finding, key in zip(found, keys, strict=True)
         if now[key] > known[key]
     ]
     never = f" {FLAG} never adds to a baseline." if updating[-1] else ""
@@ -107,22 +111,26 @@ def _read(path: str, name: str) -> list[str]:
     return lines
 
 
-def _finding(one: object, tree: Tree) -> Finding:
-    if isinstance(one, os.PathLike):
-        one = Finding(one, 0, "found")
-    elif isinstance(one, str):
-        at = _PRINTED.match(one.strip())
+def _finding(reported: object, tree: Tree) -> Finding:
+    if isinstance(reported, os.PathLike):
+        reported = Finding(reported, 0, "found")
+    elif isinstance(reported, str):
+        at = _PRINTED.match(reported.strip())
         # Only a file has lines: in `port:8080 is open`, the number is the finding.
         is_place = at and (re.search(r"\.[A-Za-z]\w*$", at[1]) or os.path.isfile(tree.path(at[1])))
-        one = Finding(at[1], int(at[2] or at[3]), at[4]) if at and is_place else Finding("", 0, one)
-    if not isinstance(one, Finding):
-        raise Misuse(f"A finding is a Finding, a string or a path, not {one!r}.")
-    message = one.message.replace(tree.root + os.sep, "")
-    return replace(one, path=one.path and tree.name(one.path), message=message)
+        reported = (
+            Finding(at[1], int(at[2] or at[3]), at[4])
+            if at and is_place
+            else Finding("", 0, reported)
+        )
+    if not isinstance(reported, Finding):
+        raise Misuse(f"A finding is a Finding, a string or a path, not {reported!r}.")
+    message = reported.message.replace(tree.root + os.sep, "")
+    return replace(reported, path=reported.path and tree.name(reported.path), message=message)
 
 
-def _key(one: Finding) -> str:
-    key = _folded(f"{one.path}: {one.message}" if one.path else one.message)
+def _key(finding: Finding) -> str:
+    key = _folded(f"{finding.path}: {finding.message}" if finding.path else finding.message)
     return f"\\{key}" if key.startswith(("#", "<<<", ">>>")) else key
 
 
@@ -138,4 +146,6 @@ def _count(number: int) -> str:
 
 def _listing(headline: str, found: list[Finding]) -> list[str]:
     more = [f"  and {len(found) - _SHOWN:,} more"] if len(found) > _SHOWN else []
-    return [headline.strip(), *(f"  {one}" for one in found[:_SHOWN]), *more] if found else []
+    return (
+        [headline.strip(), *(f"  {finding}" for finding in found[:_SHOWN]), *more] if found else []
+    )

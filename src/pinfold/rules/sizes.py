@@ -40,7 +40,8 @@ def assert_sizes(
     if file_lines is None and not any(name.endswith((".py", ".pyi")) for name in names):
         raise AssertionError("None of these files is Python, so no function was checked.")
     exempt = exempt or {}
-    findings, needed = [], set()
+    findings = []
+    needed = set()
     for name, (function, line, length), limit in _over(tree, names, file_lines, function_lines):
         key = f"{name}::{function}" if function else name
         if key in exempt:

@@ -81,19 +81,20 @@ class Tree:
         if os.path.isfile(self.path(name := self.name(pattern))):
             return [name]
         if os.path.isdir(self.path(name)):
-            names = [one for one in self.walk(name) if one.endswith(suffix)]
+            names = [file for file in self.walk(name) if file.endswith(suffix)]
         else:
             start = re.split(r"[*?]", name)[0].rpartition("/")[0]
-            whole, inside = re.compile(_regex(name)), re.compile(_regex(name) + "/")
+            whole = re.compile(_regex(name))
+            inside = re.compile(_regex(name) + "/")
             names = [
-                one
-                for one in self.walk(start)
-                if whole.fullmatch(one) or (one.endswith(suffix) and inside.match(one))
+                file
+                for file in self.walk(start)
+                if whole.fullmatch(file) or (file.endswith(suffix) and inside.match(file))
             ]
-        return [one for one in names if os.path.isfile(f"{self.root}/{one}")]
+        return [file for file in names if os.path.isfile(f"{self.root}/{file}")]
 
     def without(self, names: list[str], exclude: Patterns) -> list[str]:
-        if not (patterns := [_regex(self.name(one)) for one in listed(exclude)]):
+        if not (patterns := [_regex(self.name(pattern)) for pattern in listed(exclude)]):
             return names
         excluded = re.compile(rf"(?:{'|'.join(patterns)})(?:/|\Z)")
         return [name for name in names if not excluded.match(name)]
@@ -154,7 +155,7 @@ class Tree:
 
 def listed(patterns: Patterns) -> list[str]:
     several = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
-    return [os.fspath(one) for one in several]
+    return [os.fspath(path) for path in several]
 
 
 def is_environment(path: str) -> bool:

@@ -10,7 +10,7 @@ def fault_table(rows: list[dict[str, Any]]) -> str:
     cells = {(True, True): "caught", (True, False): "MISSED", (False, True): "OTHER"}
     table = [["fault", *checks, "verdict"]]
     for row in rows:
-        marks = [cells.get((one in row["named"], one in row["seen"]), ".") for one in checks]
+        marks = [cells.get((check in row["named"], check in row["seen"]), ".") for check in checks]
         verdict = "ok" if row["verdict"] == "caught" else f"FAILED: {row['verdict']}"
         table.append([row["fault"], *marks, verdict])
     return columns(table)

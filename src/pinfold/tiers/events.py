@@ -57,7 +57,8 @@ class Events:
             case ["done", test, outcome, seconds, reason, properties]:
                 if test not in self.cases:  # a failure is never overwritten
                     self.cases[test] = Case(outcome, reason)
-                self.cases[test].seconds, self.cases[test].properties = seconds, properties
+                self.cases[test].seconds = seconds
+                self.cases[test].properties = properties
                 self.running.pop(test, None)
             case ["problem", test, outcome, message, text]:
                 if test in self.cases and self.cases[test].bad:
@@ -65,7 +66,8 @@ class Events:
                 else:
                     self.cases[test] = Case(outcome, message, text)
             case ["collected", tests, at]:
-                self.collected, self.collected_at = tests, self.collected_at or at
+                self.collected = tests
+                self.collected_at = self.collected_at or at
             case ["workers", workers]:
                 self.workers = workers
             case ["finished"]:

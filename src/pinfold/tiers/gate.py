@@ -74,18 +74,24 @@ def gate_tiers(
             if narrowed:
                 bounds += [Bound.WITHIN.option(tier.pytest), Bound.ASKED.option(asked)]
             runs.append(gated(tier, bounds))
-    due = [one.tier for one in runs if not isinstance(one, GatedRun) or one.is_due()]
+    due = [
+        tier_run.tier
+        for tier_run in runs
+        if not isinstance(tier_run, GatedRun) or tier_run.is_due()
+    ]
     if not request.dry_run:
         require_needs(due, declared.root, checks)
     if not declared.profiles.keys().isdisjoint(names or ()):
         run.look_for_unheld(declared)
     results = run.each(runs)
     if junit:
-        write_atomically(junit, joined([one.junit or "" for one in results]))
+        write_atomically(junit, joined([result.junit or "" for result in results]))
     empty = [gate.result for gate in runs if isinstance(gate, GatedRun) and gate.found_no_tests]
     results = [result for result in results if result not in empty]
     if left_out:
-        run.context.progress.say(f"Left out of the gate: {', '.join(one.name for one in left_out)}")
+        run.context.progress.say(
+            f"Left out of the gate: {', '.join(tier.name for tier in left_out)}"
+        )
     if not results:
         raise CheckFailed("The gate found no test to judge.", code=NO_TESTS)
     narrowing = [*(names or ()), *(asked if narrowed else ())]
@@ -158,31 +164,33 @@ class _GateRun(Run):
         )
         self.started = False
 
-    def start(self, one: TierRun) -> None:
-        if isinstance(one, GatedRun):
-            if self.started and one.answer:  # an earlier tier may have changed what it depends on
-                one.is_due()
+    def start(self, tier_run: TierRun) -> None:
+        if isinstance(tier_run, GatedRun):
+            if (
+                self.started and tier_run.answer
+            ):  # an earlier tier may have changed what it depends on
+                tier_run.is_due()
             if self.dry:
-                one.tier = msgspec.structs.replace(one.tier, heavy=False)
-        self.started |= not (isinstance(one, GatedRun) and one.answer)
-        super().start(one)
+                tier_run.tier = msgspec.structs.replace(tier_run.tier, heavy=False)
+        self.started |= not (isinstance(tier_run, GatedRun) and tier_run.answer)
+        super().start(tier_run)
 
-    def log(self, one: TierRun) -> None:
-        if not isinstance(one, GatedRun):
-            return super().log(one)
-        if self.dry or one.found_no_tests:
+    def log(self, tier_run: TierRun) -> None:
+        if not isinstance(tier_run, GatedRun):
+            return super().log(tier_run)
+        if self.dry or tier_run.found_no_tests:
             return None
-        full = self.full and bool(one.answer and one.answer.full)
+        full = self.full and bool(tier_run.answer and tier_run.answer.full)
         return log_run(
             self.workspace,
             run=self.id,
             command="gate",
-            tier=one.tier.name,
+            tier=tier_run.tier.name,
             full=full,
-            result=one.result.status,
-            seconds=one.result.seconds,
-            escalations=one.answer.escalations if one.answer else (),
-            ran=list(one.events.cases),
+            result=tier_run.result.status,
+            seconds=tier_run.result.seconds,
+            escalations=tier_run.answer.escalations if tier_run.answer else (),
+            ran=list(tier_run.events.cases),
         )
 
     def carry_on(self, left: list[str]) -> str:
@@ -192,16 +200,18 @@ class _GateRun(Run):
 def _rivals(tier: Tier, declared: Tiers) -> list[Sequence[str]]:
     """The tiers picked by marker, if `marker_expression` could let their tests into `tier`."""
 
-    def has_marker(one: Tier) -> bool:
-        return any(word.startswith("-m") for word in one.pytest or ())
+    def has_marker(candidate: Tier) -> bool:
+        return any(word.startswith("-m") for word in candidate.pytest or ())
 
-    others = [one.pytest or () for one in declared.tiers.values() if has_marker(one)]
+    others = [other.pytest or () for other in declared.tiers.values() if has_marker(other)]
     return [] if has_marker(tier) else [*others]
 
 
 def _rooted(arguments: Sequence[str], root: str) -> tuple[list[str], str | None]:
     """The arguments as they read from `root`, and the JUnit file that all tiers must share."""
-    words, junit, rest = [], None, iter(arguments)
+    words = []
+    junit = None
+    rest = iter(arguments)
     for word in rest:
         option, equals, value = word.partition("=")
         path, colons, test = word.partition("::")

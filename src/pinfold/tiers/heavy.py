@@ -42,7 +42,7 @@ def heavy_lock(
         stack.callback(os.close, lock)
         with tickets.hold("queue", label, parent) as (mine, descriptor):
             while (ahead := _ahead(mine)) or not tickets.try_lock(lock):
-                holders = [one for one in tickets.live("heavy") if one.parent == parent]
+                holders = [ticket for ticket in tickets.live("heavy") if ticket.parent == parent]
                 waiting(holders[0] if holders else None, ahead)
                 time.sleep(_POLL)
                 os.utime(descriptor)

@@ -56,5 +56,6 @@ def path(env: Mapping[str, str]) -> str:
     """A tier's PATH: it finds the tools of pinfold's environment, activated or not."""
     import sys
 
-    tools, folders = os.path.dirname(sys.executable), env.get("PATH", os.defpath)
+    tools = os.path.dirname(sys.executable)
+    folders = env.get("PATH", os.defpath)
     return folders if tools in folders.split(os.pathsep) else tools + os.pathsep + folders

@@ -27,16 +27,17 @@ class Selection:
         base = config.invocation_params.dir
         usual = [
             path
-            for one in config.getini("testpaths")
-            for path in glob(one, root_dir=base, recursive=True)
+            for pattern in config.getini("testpaths")
+            for path in glob(pattern, root_dir=base, recursive=True)
         ]
         self.usual = [_absolute(base, path) for path in usual or ["."]]
         given = [word.partition("::") for word in options.file_or_dir]
         self.given = [(_absolute(base, path), test) for path, _, test in given]
         self.ignored = [_absolute(base, path) for path in options.ignore or ()]
-        self.globs = [str(_absolute(base, one)) for one in options.ignore_glob or ()]
+        self.globs = [str(_absolute(base, pattern)) for pattern in options.ignore_glob or ()]
         self.deselected = tuple(options.deselect or ())
-        self.marker, self.keyword = options.markexpr, options.keyword
+        self.marker = options.markexpr
+        self.keyword = options.keyword
         # For pytest's own -k and -m: these options, and no report of what they drop.
         self._config = copy(config)
         silent = SimpleNamespace(pytest_deselected=lambda items: None)
@@ -81,7 +82,7 @@ class Selection:
         # Only what lies beneath a given path can be ignored.
         steps = [file, *file.parents][: len(file.parts) - len(path.parts)]
         return not any(
-            step in self.ignored or any(fnmatch(str(step), one) for one in self.globs)
+            step in self.ignored or any(fnmatch(str(step), pattern) for pattern in self.globs)
             for step in steps
         )
 
@@ -101,19 +102,21 @@ class Partition:
 
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
         """Another tier's files are not even imported."""
-        theirs = any(one.whole_files and one.has_file(collection_path) for one in self.outside)
+        theirs = any(tier.whole_files and tier.has_file(collection_path) for tier in self.outside)
         return (theirs and collection_path.is_file()) or None
 
     @pytest.hookimpl(trylast=True)  # after a conftest.py has added its markers
     def pytest_collection_modifyitems(
         self, config: pytest.Config, items: list[pytest.Item]
     ) -> None:
-        kept = set(items).intersection(*(one.among(items) for one in (*self.within, *self.asked)))
-        kept.difference_update(*(one.among(items) for one in self.outside))
+        kept = set(items).intersection(
+            *(selection.among(items) for selection in (*self.within, *self.asked))
+        )
+        kept.difference_update(*(tier.among(items) for tier in self.outside))
         if self.rivals:
             # What only the gate's `marker_expression` lets in belongs to the tier that asks for it.
             let_in = list(kept - self.usual.matching(items))
-            kept.difference_update(*(one.among(let_in) for one in self.rivals))
+            kept.difference_update(*(rival.among(let_in) for rival in self.rivals))
         config.hook.pytest_deselected(items=[item for item in items if item not in kept])
         items[:] = [item for item in items if item in kept]
 

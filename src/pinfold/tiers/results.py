@@ -93,4 +93,4 @@ def _cut_short(stop: Stop) -> tuple[Status, str]:
 def _ending(code: int) -> str:
     if code >= 0:
         return f"exit code {code}"
-    return f"signal {next((one.name for one in signal.Signals if one == -code), -code)}"
+    return f"signal {next((known.name for known in signal.Signals if known == -code), -code)}"

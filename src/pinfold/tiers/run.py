@@ -88,36 +88,36 @@ class Run:
         )
 
     def each(self, runs: Sequence[TierRun]) -> list[TierResult]:
-        for one in runs:  # an earlier run's file must not pass for this one's
-            write_atomically(junit := self._junit(one.tier), "")
+        for tier_run in runs:  # an earlier run's file must not pass for this one's
+            write_atomically(junit := self._junit(tier_run.tier), "")
             os.unlink(junit)
         results: list[TierResult] = []
         with self.context.signals.caught():
-            for one in runs:
+            for tier_run in runs:
                 if stop := self.context.stop():
-                    one.result.detail = STOPPED[stop]
+                    tier_run.result.detail = STOPPED[stop]
                 elif self.options.fail_fast and any(result.red for result in results):
-                    one.result.detail = "an earlier tier failed"
+                    tier_run.result.detail = "an earlier tier failed"
                 else:
-                    self.start(one)
-                self._report(one, last=one is runs[-1])
-                results.append(one.result)
+                    self.start(tier_run)
+                self._report(tier_run, last=tier_run is runs[-1])
+                results.append(tier_run.result)
             self.context.timings.save()
         return results
 
-    def start(self, one: TierRun) -> None:
-        one.run()
-        self.log(one)
+    def start(self, tier_run: TierRun) -> None:
+        tier_run.run()
+        self.log(tier_run)
 
-    def log(self, one: TierRun) -> None:
+    def log(self, tier_run: TierRun) -> None:
         log_run(
             self.workspace,
             run=self.id,
             command="run",
-            tier=one.tier.name,
+            tier=tier_run.tier.name,
             full=self.full,
-            result=one.result.status,
-            seconds=one.result.seconds,
+            result=tier_run.result.status,
+            seconds=tier_run.result.seconds,
         )
 
     def look_for_unheld(self, declared: Tiers) -> None:
@@ -147,7 +147,7 @@ class Run:
         if self.unheld:
             data["in_no_tier"] = None if self.unheld.problem else self.unheld.tests
         red = ", ".join(result.name for result in results if result.red)
-        left = [one.name for one in results if one.status in ("incomplete", "not_run")]
+        left = [result.name for result in results if result.status in ("incomplete", "not_run")]
         if self.context.signals.count and (red or left):
             raise Interrupted(f"Interrupted. Not finished: {', '.join(left) or red}.", data=data)
         if red:
@@ -166,20 +166,23 @@ class Run:
         command = shlex.join(["pinfold", "run", *left, *extra])
         return f"Carry on with `{command}`; with --gate, tests that pass are not run again."
 
-    def _report(self, one: TierRun, last: bool) -> None:
-        result, say = one.result, self.context.progress.say
+    def _report(self, tier_run: TierRun, last: bool) -> None:
+        result = tier_run.result
+        say = self.context.progress.say
         output = _tail(result.output) if result.red and result.output else ""
-        result.junit = self._junit(one.tier)
-        write_atomically(result.junit, junit_xml(result, one.events, output))
+        result.junit = self._junit(tier_run.tier)
+        write_atomically(result.junit, junit_xml(result, tier_run.events, output))
         with suppress(OSError):
-            os.unlink(one.events.path)
+            os.unlink(tier_run.events.path)
         if output:
             say(output)
-        if one.stop or result.status == "crashed":  # pytest may not have got to its own summary
+        if (
+            tier_run.stop or result.status == "crashed"
+        ):  # pytest may not have got to its own summary
             for title, tests in (("failed", result.failures), ("not run", result.not_run)):
                 if tests:
                     say("\n  ".join([f"{result.name}: {title}:", *some(tests)]))
-        if one.launched and not last:
+        if tier_run.launched and not last:
             say(f"{result.name}: {result.label} in {format_duration(result.seconds)}")
 
     def _junit(self, tier: Tier) -> str:

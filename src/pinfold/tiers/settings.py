@@ -166,7 +166,7 @@ def _profiles(raw: dict[str, Any], tiers: dict[str, Tier], place: str) -> dict[s
             raise _bad(f"{place}.{name}", "a profile needs at least one tier.")
         _known(names, tiers.keys() | members.keys(), f"{place}.{name}")
     reach = _closure(members, f"{place}.{{}}")
-    return {name: [one for one in reach[name] if one in tiers] for name in members}
+    return {name: [member for member in reach[name] if member in tiers] for name in members}
 
 
 def _known(names: Iterable[str], known: Iterable[str], place: str) -> None:

@@ -60,8 +60,8 @@ def share(mine: Ticket, tickets: Sequence[Ticket], cores: int) -> int:
         parent = known.get(ticket.parent)
         left = given(parent) if parent else cores
         # The youngest come first, so that the cores which do not divide go to the oldest.
-        peers = sorted(inside[parent.id if parent else ""], key=lambda one: one.id, reverse=True)
-        peers.sort(key=lambda one: min(wants(one), left))
+        peers = sorted(inside[parent.id if parent else ""], key=lambda peer: peer.id, reverse=True)
+        peers.sort(key=lambda peer: min(wants(peer), left))
         for served, peer in enumerate(peers):
             part = min(wants(peer), left // (len(peers) - served))
             if peer.id == ticket.id:

@@ -15,8 +15,8 @@ def failures_first(results: Iterable[TierResult]) -> list[TierResult]:
 def summary_text(results: Sequence[TierResult]) -> str:
     return columns(
         [
-            (one.label, one.name, _time(one), f"{one.detail}  (rerun: {one.rerun})")
-            for one in failures_first(results)
+            (result.label, result.name, _time(result), f"{result.detail}  (rerun: {result.rerun})")
+            for result in failures_first(results)
         ]
     )
 
@@ -25,23 +25,23 @@ def summary_markdown(results: Sequence[TierResult], remark: str | None = None) -
     results = failures_first(results)
     rows = [
         (
-            markdown_text(one.name),
-            one.label,
-            markdown_text(one.detail),
-            _time(one),
-            markdown_code(one.rerun),
+            markdown_text(result.name),
+            result.label,
+            markdown_text(result.detail),
+            _time(result),
+            markdown_code(result.rerun),
         )
-        for one in results
+        for result in results
     ]
-    passed = sum(one.status == "passed" for one in results)
+    passed = sum(result.status == "passed" for result in results)
     blocks = [
         f"### pinfold: {passed} of {len(results)} tiers passed",
         markdown_table(("Tier", "Result", "Detail", "Time", "Rerun"), rows),
     ]
-    for one in results:
-        for title, tests in (("Failed", one.failures), ("Not run", one.not_run)):
+    for result in results:
+        for title, tests in (("Failed", result.failures), ("Not run", result.not_run)):
             if tests:
-                blocks.append(f"{title} in {markdown_text(one.name)}:")
+                blocks.append(f"{title} in {markdown_text(result.name)}:")
                 blocks.append("\n".join(f"- {markdown_text(test)}" for test in some(tests)))
     if remark:
         blocks.append(markdown_text(remark))
@@ -53,11 +53,11 @@ def tiers_table(declared: Tiers, *, markdown: bool = False) -> str:
     table = markdown_table if markdown else lambda head, rows: columns([head, *rows])
     rows = [
         (
-            code(one.name),
-            code(one.command),
-            *map(plain, (one.proves, ", ".join(one.needs), _notes(one))),
+            code(tier.name),
+            code(tier.command),
+            *map(plain, (tier.proves, ", ".join(tier.needs), _notes(tier))),
         )
-        for one in declared.tiers.values()
+        for tier in declared.tiers.values()
     ]
     blocks = [table(("Tier", "Runs", "Proves", "Needs", "Notes"), rows)]
     profiles = [

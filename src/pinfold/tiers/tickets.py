@@ -75,7 +75,8 @@ def write(ticket: Ticket, descriptor: int) -> None:
 
 def live(kind: str) -> list[Ticket]:
     """The tickets of `kind` whose runs are alive, oldest first."""
-    folder, found = machine_dir(), []
+    folder = machine_dir()
+    found = []
     for name in sorted(name for name in os.listdir(folder) if name.endswith(f".{kind}")):
         path = os.path.join(folder, name)
         with suppress(OSError, msgspec.DecodeError), open(path, "rb", opener=_plainly) as file:
@@ -96,7 +97,9 @@ def enclosing(tickets: list[Ticket]) -> str:
 
         with suppress(psutil.Error):
             born = {process.pid: process.create_time() for process in psutil.Process().parents()}
-            around |= {one.id for one in tickets if born.get(one.pid, 1e99) <= one.since + 2}
+            around |= {
+                ticket.id for ticket in tickets if born.get(ticket.pid, 1e99) <= ticket.since + 2
+            }
     return max(around, default="")
 
 

@@ -119,7 +119,9 @@ class TierRun:
         return [*_REPORTER, *parallel, *(self.tier.pytest or ()), *self.context.arguments]
 
     def conclude(self, code: int) -> None:
-        result, events, timings = self.result, self.events, self.context.timings
+        result = self.result
+        events = self.events
+        timings = self.context.timings
         result.exit_code = code
         if self.stop == "timeout" or not (self.stop or events.finished):
             events.blame_running("the tier timed out here" if self.stop else "pytest died here")
@@ -127,7 +129,8 @@ class TierRun:
             result.status, result.detail = judge_pytest(code, self.stop, events)
         else:
             result.status, result.detail = judge_command(code, self.stop)
-        result.counts, result.not_run = events.counts, events.not_run
+        result.counts = events.counts
+        result.not_run = events.not_run
         result.failures = [test for test, case in events.cases.items() if case.bad]
         timed = {test: case.seconds for test, case in events.cases.items() if not case.bad}
         timings.tests |= timed
@@ -142,7 +145,8 @@ class TierRun:
 
     def _attempt(self, workers: int, spare: int, settle: Callable[[int], None]) -> int | None:
         """The exit code. With `spare` cores, pytest may ask for workers instead of running."""
-        context, env = self.context, dict(self.env)
+        context = self.context
+        env = dict(self.env)
         probing = spare > 0
         if self.tier.run is None:
             self.events = Events(self.events.path)
@@ -162,7 +166,8 @@ class TierRun:
             try:
                 child = stack.enter_context(starting)
             except OSError as error:
-                self.result.status, self.result.detail = "failed", f"cannot start: {error}"
+                self.result.status = "failed"
+                self.result.detail = f"cannot start: {error}"
                 return None
             while not child.wait(_TICK):
                 self._watch(child, workers)
@@ -175,7 +180,8 @@ class TierRun:
             return child.process.returncode
 
     def _watch(self, child: Child, workers: int) -> None:
-        context, elapsed = self.context, time.monotonic() - self.began
+        context = self.context
+        elapsed = time.monotonic() - self.began
         self.events.read()
         late = self.tier.timeout is not None and elapsed >= self.tier.timeout
         if stop := context.stop() or ("timeout" if late else None):

@@ -60,7 +60,8 @@ class LangChainAdapter(FrameworkAdapter):
             return str((await agent.ainvoke(**options))["messages"][-1].text)
 
     async def stream(self, turn: Turn) -> AsyncIterator[str]:
-        streamed, last = False, ""
+        streamed = False
+        last = ""
         async with self._started(turn) as (agent, options):
             async for mode, data in agent.astream(**options, stream_mode=["messages", "values"]):
                 if mode == "values":

@@ -48,7 +48,8 @@ class OpenAIAgentsAdapter(FrameworkAdapter):
         hooks = _KeepUsage()
         async with self.serving(turn) as client:
             try:
-                agent, options = self.agent(turn, client), self._options(turn)
+                agent = self.agent(turn, client)
+                options = self._options(turn)
                 result = await Runner.run(agent, turn.prompt, hooks=hooks, **options)
             finally:
                 self._count(hooks.usage)
@@ -56,7 +57,8 @@ class OpenAIAgentsAdapter(FrameworkAdapter):
 
     async def stream(self, turn: Turn) -> AsyncIterator[str]:
         async with self.serving(turn) as client:
-            agent, streamed = self.agent(turn, client), False
+            agent = self.agent(turn, client)
+            streamed = False
             result = Runner.run_streamed(agent, turn.prompt, **self._options(turn))
             try:
                 async for event in result.stream_events():

@@ -68,7 +68,8 @@ class PydanticAIAdapter(FrameworkAdapter):
 
     @contextmanager
     def _counted(self, turn: Turn) -> Iterator[dict[str, Any]]:
-        usage, limits = RunUsage(), UsageLimits(request_limit=turn.max_rounds)
+        usage = RunUsage()
+        limits = UsageLimits(request_limit=turn.max_rounds)
         try:
             yield {"deps": turn.context, "usage": usage, "usage_limits": limits}
         finally:

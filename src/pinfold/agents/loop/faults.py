@@ -20,16 +20,22 @@ def malformed_arguments(stage: Stage) -> Observation:
     if played.requests[0].api == "anthropic" and not played.requests[0].stream:
         raise Unsupported("Anthropic's API sends such arguments only in a stream")
     later = stage.requests[1:]
-    replayed = [call for one in later for message in one.messages for call in message.tool_calls]
+    replayed = [
+        call for request in later for message in request.messages for call in message.tool_calls
+    ]
     problems = []
     if not later:
-        history, words = "not replayed", "The model is not called again"
+        history = "not replayed"
+        words = "The model is not called again"
     elif not replayed:
-        history, words = "dropped", "The broken call is dropped from the history"
+        history = "dropped"
+        words = "The broken call is dropped from the history"
     elif all(_is_object(call.arguments_text) for call in replayed):
-        history, words = "repaired", "The history is repaired"
+        history = "repaired"
+        words = "The history is repaired"
     else:
-        history, words = "unrepaired", "The broken arguments are replayed as they came"
+        history = "unrepaired"
+        words = "The broken arguments are replayed as they came"
         problems.append("Servers that parse the history refuse it, on this and every later turn.")
     if not answered(played.run):
         problems.append("One slip of the model costs the user the answer.")

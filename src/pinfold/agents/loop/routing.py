@@ -46,7 +46,7 @@ def tenant_isolation(stage: Stage) -> Observation:
     def meet(tenant: str, key: object) -> Iterator[Wait]:
         look(tenant)
         inside.add((tenant, key))
-        yield Wait(lambda: all((each, key) in inside for each in _TENANTS), GRACE)
+        yield Wait(lambda: all((tenant, key) in inside for tenant in _TENANTS), GRACE)
         look(tenant)
 
     # Neither turn gets its first reply until both have set their tenant and asked.
@@ -111,7 +111,7 @@ def parallel_calls(stage: Stage) -> Observation:
     for place, (key, call) in enumerate(zip(_KEYS, reply.tool_calls, strict=True)):
         # Gemini's calls have no ids, and go by their order.
         own = [r for r in results if r.call_id == call.id] if call.id else results[place:][:1]
-        held = [[each for each in _KEYS if record(each) in result.content] for result in own]
+        held = [[key for key in _KEYS if record(key) in result.content] for result in own]
         right += held == [[key]]
     problems = [] if right == len(_KEYS) else ["The model gets wrong results, or not all."]
     if len(stage.tool_runs) > len(_KEYS):

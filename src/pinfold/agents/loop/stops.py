@@ -15,7 +15,8 @@ _PATIENCE = 8
 
 
 def runaway(stage: Stage) -> Observation:
-    cap, calls = stage.adapter.max_rounds, count(1)
+    cap = stage.adapter.max_rounds
+    calls = count(1)
     bound = cap + _PATIENCE
 
     def script(request: Request) -> Reply:
@@ -75,7 +76,8 @@ def return_direct(stage: Stage) -> Observation:
 
 def cancel_during_tool(stage: Stage) -> Observation:
     stage.play_cancelled(in_order(Reply(tool_calls=[lookup("a")])))
-    further, interrupted = len(stage.requests) - 1, stage.tool_runs[0].interrupted
+    further = len(stage.requests) - 1
+    interrupted = stage.tool_runs[0].interrupted
     problems = ["The model is called, and paid, after the user has left."] if further else []
     tool = "is interrupted" if interrupted else "runs to its end"
     facts = {"tool_interrupted": interrupted, **counts(stage)}

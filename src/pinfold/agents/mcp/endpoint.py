@@ -123,7 +123,7 @@ class McpEndpoint:
         results = {}
         for talk in self._conversations():
             # An unknown tool answers with `isError` too.
-            listed = next((each for each in talk.list_tools() if each["name"] == tool), None)
+            listed = next((listed for listed in talk.list_tools() if listed["name"] == tool), None)
             if listed is None:
                 raise talk.failure(f"`{tool}` is not in tools/list.")
             answer = talk.call(tool, arguments, listed["inputSchema"])
@@ -157,7 +157,7 @@ class McpEndpoint:
         if refusal is not None and not refusal.strip():
             raise BadInput("`refusal` is empty, so every answer would match it.")
         for talk in self._conversations():
-            if any(each["name"] == tool for each in talk.list_tools()):
+            if any(listed["name"] == tool for listed in talk.list_tools()):
                 raise talk.failure(f"`{tool}` is in tools/list.")
             control = talk.call(_INVENTED, arguments)
             answer = talk.call(tool, arguments)

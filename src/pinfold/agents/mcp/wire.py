@@ -63,7 +63,10 @@ class Conversation:
         self.protocol = protocol
         self.session: str | None = None
         self.greeting: Json = {}
-        self._http, self._url, self._headers, self._timeout = http, url, headers, timeout
+        self._http = http
+        self._url = url
+        self._headers = headers
+        self._timeout = timeout
         self._ids = count(1)
 
     def failure(self, problem: str) -> AssertionError:
@@ -188,7 +191,8 @@ class Conversation:
         raise self.failure(f"the server closed the stream, and did not resume it: {refusal}")
 
     def _read(self, response: httpx2.Response, progress: _Progress) -> Answer:
-        status, session = response.status_code, response.headers.get(SESSION)
+        status = response.status_code
+        session = response.headers.get(SESSION)
         if response.is_redirect:
             target = response.headers.get("location", "").partition("?")[0]
             raise self.failure(f"the endpoint redirects to {target}: give that address or path.")

@@ -62,7 +62,8 @@ def _matches(meter: Meter, rows: list[Entry], *readings: Reading) -> bool:
 
 
 def _bugs(bill: Bill) -> Iterator[tuple[str, list[Entry]]]:
-    calls, total = [_entry(charge) for charge in bill.charges], bill.total
+    calls = [_entry(charge) for charge in bill.charges]
+    total = bill.total
     if bill.cancelled:
         yield "usage lost on cancel", []
         yield "usage lost on cancel", [_ZERO]
@@ -109,7 +110,8 @@ def _cache_bugs(total: Entry) -> Iterator[tuple[str, list[Entry]]]:
 
 def _reports(charge: Charge) -> list[Entry]:
     """Each account of its usage that a reply carries. They are cumulative: the last is all."""
-    request, whole = charge.request, _entry(charge)
+    request = charge.request
+    whole = _entry(charge)
     outputs = []
     if request.stream and request.api == "anthropic":
         outputs = [min(1, charge.usage.output)]

@@ -24,7 +24,9 @@ class Meter(ABC):
     def __init__(self, name: str, read: Callable[[], Any], fields: Sequence[str]) -> None:
         if not callable(read):
             raise BadInput(f"Meter `{name}` needs a function that reads it, not {read!r}.")
-        self.name, self.fields, self._read = name, tuple(fields), read
+        self.name = name
+        self.fields = tuple(fields)
+        self._read = read
 
     @abstractmethod
     def read(self) -> Reading: ...
@@ -143,16 +145,16 @@ def _minus(after: Any, before: Any) -> Number | None:
 
 
 def same(first: Reading, second: Reading) -> bool:
-    def equal(one: Number | None, other: Number | None) -> bool:
-        if one is None or other is None or float not in (type(one), type(other)):
-            return one == other
-        return math.isclose(one, other, rel_tol=1e-7, abs_tol=1e-12)
+    def equal(left: Number | None, other: Number | None) -> bool:
+        if left is None or other is None or float not in (type(left), type(other)):
+            return left == other
+        return math.isclose(left, other, rel_tol=1e-7, abs_tol=1e-12)
 
     def ordered(reading: Reading) -> list[Entry]:
         return sorted(reading, key=lambda entry: [value or 0 for value in entry.values()])
 
     return len(first) == len(second) and all(
-        equal(one[field], other[field])
-        for one, other in zip(ordered(first), ordered(second), strict=True)
-        for field in one
+        equal(entry[field], other[field])
+        for entry, other in zip(ordered(first), ordered(second), strict=True)
+        for field in entry
     )

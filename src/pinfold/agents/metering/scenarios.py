@@ -102,7 +102,8 @@ class MeteringScenario(Case):
         return self._observe(adapter, model, partial(self._watch, meters))
 
     def _watch(self, meters: Sequence[Meter], stage: Stage) -> Observation:
-        before, first = [meter.read() for meter in meters], len(stage.model.ledger)
+        before = [meter.read() for meter in meters]
+        first = len(stage.model.ledger)
         played = _PLAYS[self.name](stage)
         charges = [c for c in stage.model.ledger.calls[first:] if c.request.api != "embeddings"]
         bill = Bill(
@@ -125,11 +126,12 @@ def _judge(added: dict[Meter, Reading], bill: Bill) -> Observation:
     wrong = {m: causes(m, got, bill) for m, got in added.items() if not is_right(m, got, bill)}
     # One meter's numbers may settle what another's leave open.
     certain = {found[0] for found in wrong.values() if len(found) == 1}
-    verdicts, problems = [], []
+    verdicts = []
+    problems = []
     for meter, found in wrong.items():
-        cause = ", or ".join([each for each in found if each in certain] or found)
+        cause = ", or ".join([candidate for candidate in found if candidate in certain] or found)
         verdicts.append(f"{meter.name}: {cause or 'the numbers show no known cause'}")
-        right = dict.fromkeys(_describe(meter.shows([one])) for one in right_answers(bill))
+        right = dict.fromkeys(_describe(meter.shows([answer])) for answer in right_answers(bill))
         expected = "\n      or: ".join(right)
         problems.append(f"{meter.name}\nexpected: {expected}\n counted: {_describe(added[meter])}")
     if verdicts:

@@ -102,16 +102,20 @@ def read(request: Request, store: Store) -> None:
         raise Rejected("messages: at least one message is required")
     waiting: dict[str | None, ToolCall] = {}
     role = ""
-    for index, one in enumerate(body.messages):
-        if not one.content and not (one.role == "assistant" and one is body.messages[-1]):
+    for index, message in enumerate(body.messages):
+        if not message.content and not (
+            message.role == "assistant" and message is body.messages[-1]
+        ):
             raise Rejected(
                 f"messages.{index}: all messages must have non-empty content except for the "
                 "optional final assistant message"
             )
-        if one.role != role and role != "assistant":  # messages of one role in a row are one turn
+        if (
+            message.role != role and role != "assistant"
+        ):  # messages of one role in a row are one turn
             _require_answered(waiting, index - 1)
-        role = one.role
-        request.messages += _messages(one, index, waiting)
+        role = message.role
+        request.messages += _messages(message, index, waiting)
     _require_answered(waiting, len(body.messages) - 1)
 
 
@@ -123,16 +127,21 @@ def _model_in_path(path: str) -> str:
     return unquote(match[1] or match[2])
 
 
-def _messages(one: _Message, index: int, waiting: dict[str | None, ToolCall]) -> Iterator[Message]:
+def _messages(
+    message: _Message, index: int, waiting: dict[str | None, ToolCall]
+) -> Iterator[Message]:
     blocks = (
-        [{"type": "text", "text": one.content}] if isinstance(one.content, str) else one.content
+        [{"type": "text", "text": message.content}]
+        if isinstance(message.content, str)
+        else message.content
     )
-    said, calls = [], []
-    for number, block in enumerate(blocks if one.content else ()):
+    said = []
+    calls = []
+    for number, block in enumerate(blocks if message.content else ()):
         kind = block.get("type")
         if kind == "tool_result":
             given = msgspec.convert(block, _Result)
-            if one.role != "user" or given.tool_use_id not in waiting:
+            if message.role != "user" or given.tool_use_id not in waiting:
                 raise Rejected(
                     f"messages.{index}.content.{number}: unexpected `tool_use_id` found in "
                     f"`tool_result` blocks: {given.tool_use_id}. Each `tool_result` block must "
@@ -149,11 +158,11 @@ def _messages(one: _Message, index: int, waiting: dict[str | None, ToolCall]) ->
         elif kind not in _THINKING:
             if kind == "text" and not str(block.get("text") or "").strip():
                 raise Rejected("messages: text content blocks must contain non-whitespace text")
-            if one.role == "user":  # results must come before anything else
+            if message.role == "user":  # results must come before anything else
                 _require_answered(waiting, index - 1)
             said.append(block)
     if said or calls:
-        yield Message(one.role, text_of(said), tuple(calls))
+        yield Message(message.role, text_of(said), tuple(calls))
 
 
 def _require_answered(waiting: dict[str | None, ToolCall], index: int) -> None:
@@ -203,7 +212,8 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
 
 
 def stream(request: Request, reply: Reply, store: Store) -> Events:
-    message, out = whole(request, reply, store), Events()
+    message = whole(request, reply, store)
+    out = Events()
 
     def say(kind: str, **data: object) -> None:
         out.add({"type": kind, **data}, kind)
@@ -259,23 +269,25 @@ def error_event(failure: Failure, sent: int) -> bytes:
 
 def _assemble(events: list[Json]) -> Json:
     events = msgspec.json.decode(encode(events))  # a copy: the caller records its own
-    message: Json = next((event["message"] for event in events if "message" in event), {})
-    for one in events:
-        if one["type"] == "content_block_start":
-            message["content"].append(one["content_block"])
-        elif one["type"] == "content_block_delta":
-            block = message["content"][one["index"]]
-            for key in one["delta"].keys() & {"text", "thinking", "partial_json"}:
-                block[key] = block.get(key, "") + one["delta"][key]
-        elif one["type"] == "message_delta":
-            message |= one["delta"]
-            message["usage"] |= {key: count for key, count in one["usage"].items() if count}
+    message: Json = next((streamed["message"] for streamed in events if "message" in streamed), {})
+    for streamed in events:
+        if streamed["type"] == "content_block_start":
+            message["content"].append(streamed["content_block"])
+        elif streamed["type"] == "content_block_delta":
+            block = message["content"][streamed["index"]]
+            for key in streamed["delta"].keys() & {"text", "thinking", "partial_json"}:
+                block[key] = block.get(key, "") + streamed["delta"][key]
+        elif streamed["type"] == "message_delta":
+            message |= streamed["delta"]
+            message["usage"] |= {key: count for key, count in streamed["usage"].items() if count}
     return message
 
 
 def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     message = _assemble(documents) if request.stream else documents[0]
-    blocks, reason, counts = message["content"], message["stop_reason"], message["usage"]
+    blocks = message["content"]
+    reason = message["stop_reason"]
+    counts = message["usage"]
     for block in blocks:
         if block["type"] not in ("text", "tool_use", *_THINKING):
             lost.append(f"a block of type {block['type']!r}")

@@ -87,7 +87,8 @@ class _Body(msgspec.Struct, rename="camel"):
 def read(request: Request, store: Store) -> None:
     body = msgspec.json.decode(request.raw, type=_Body)
     model, _, method = request.path.partition("/model/")[2].rpartition("/")
-    request.model, request.stream = unquote(model), method == "converse-stream"
+    request.model = unquote(model)
+    request.stream = method == "converse-stream"
     if body.tool_config:
         for given in filter(None, (tool.tool_spec for tool in body.tool_config.tools)):
             schema = given.input_schema.get("json", {})
@@ -177,7 +178,8 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
 
 
 def stream(request: Request, reply: Reply, store: Store) -> Events:
-    response, out = whole(request, reply, store), Events()
+    response = whole(request, reply, store)
+    out = Events()
 
     def deltas(index: int, delta: Json, texts: Sequence[str]) -> None:
         out.add_texts({"contentBlockDelta": {"contentBlockIndex": index, "delta": delta}}, texts)

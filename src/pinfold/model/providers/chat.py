@@ -87,7 +87,8 @@ _decode = msgspec.json.Decoder(_Body).decode
 
 def read(request: Request, store: Store) -> None:
     body = _decode(request.raw)
-    request.model, request.stream = body.model or "", bool(body.stream)
+    request.model = body.model or ""
+    request.stream = bool(body.stream)
     if body.model is None and "/deployments/" not in request.path:  # Azure's path names it
         raise Rejected("you must provide a model parameter")
     for index, tool in enumerate(body.tools or ()):

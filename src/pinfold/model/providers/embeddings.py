@@ -28,14 +28,18 @@ def _inputs(given: str | list[str | int | list[int]]) -> list[str]:
     """Tokens, which LangChain sends in place of text, become one word each."""
     if isinstance(given, str):
         return [given]
-    if all(isinstance(one, int) for one in given):
+    if all(isinstance(element, int) for element in given):
         return [" ".join(map(str, given))]
-    return [" ".join(map(str, one)) if isinstance(one, list) else str(one) for one in given]
+    return [
+        " ".join(map(str, element)) if isinstance(element, list) else str(element)
+        for element in given
+    ]
 
 
 def read(request: Request, store: Store) -> None:
     body = _decode(request.raw)
-    request.model, texts = body.model, _inputs(body.input)
+    request.model = body.model
+    texts = _inputs(body.input)
     if not all(texts) or len(texts) > 2048:
         raise Rejected("'$.input' is invalid: give 1 to 2048 inputs, none empty.", param="input")
     request.messages = [Message("user", text) for text in texts]

@@ -123,12 +123,12 @@ def read(request: Request, store: Store) -> None:
     body = msgspec.convert(camel(request.body), _Body)
     request.tools = [
         Tool(
-            one.name,
-            one.description or "",
-            one.parameters_json_schema or _json_schema(one.parameters or {}),
+            declared.name,
+            declared.description or "",
+            declared.parameters_json_schema or _json_schema(declared.parameters or {}),
         )
         for tool in body.tools
-        for one in tool.function_declarations
+        for declared in tool.function_declarations
     ]
     if config := body.generation_config:
         request.output_schema = config.response_json_schema or _json_schema(config.response_schema)
@@ -163,7 +163,8 @@ def read(request: Request, store: Store) -> None:
             text = "".join(text_of([part]) for part in said)
             if index and body.contents[index - 1].role == "model" and request.messages:
                 last = request.messages.pop()  # the SDK's chats keep each chunk as a content
-                text, calls = last.text + text, (*last.tool_calls, *calls)
+                text = last.text + text
+                calls = (*last.tool_calls, *calls)
             request.messages.append(Message("assistant", text, calls))
         elif not request.messages or request.messages[-1].role != "assistant":
             request.messages.append(Message("assistant"))
@@ -266,7 +267,8 @@ def stream(request: Request, reply: Reply, store: Store) -> Events:
     parts += [{"text": text} for text in reply.text_chunks]
     for call in reply.tool_calls:
         parts += [None, _call_part(call)]  # a call arrives whole, in place of its second chunk
-    out, name = Events(), f"r{serial()}"
+    out = Events()
+    name = f"r{serial()}"
     form = template(_response(request, name, [SLOT], SLOT))
     out.mark()
     for number, part in enumerate(parts, 1):
@@ -296,15 +298,19 @@ def error_event(failure: Failure, sent: int) -> bytes:
 
 
 def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
-    candidates = [one for document in documents for one in document.get("candidates", ())]
-    parts = [part for one in candidates for part in one.get("content", {}).get("parts", ())]
+    candidates = [
+        candidate for document in documents for candidate in document.get("candidates", ())
+    ]
+    parts = [
+        part for candidate in candidates for part in candidate.get("content", {}).get("parts", ())
+    ]
     blocked = documents[0].get("promptFeedback", {}).get("blockReason")
     reasons = [candidate["finishReason"] for candidate in candidates if "finishReason" in candidate]
     require_end(blocked or reasons or (candidates and not request.stream))
     finish = "SAFETY" if blocked else (reasons or ["STOP"])[-1]
     if finish not in ("STOP", "MAX_TOKENS", *_FILTERED):
         lost.append(f"the finish reason {finish!r}")
-    if any(one.get("index") for one in candidates):
+    if any(candidate.get("index") for candidate in candidates):
         lost.append("several candidates")
     for part in parts:
         if other := part.keys() - {"text", "thought", "thoughtSignature", "functionCall"}:

@@ -52,7 +52,8 @@ class _Body(msgspec.Struct):
 def read(request: Request, store: Store) -> None:
     """Ollama hands any history to the model's template, so there is little to reject."""
     body = msgspec.json.decode(request.raw, type=_Body)
-    request.model, request.stream = body.model, body.stream is not False
+    request.model = body.model
+    request.stream = body.stream is not False
     for tool in body.tools or ():
         given = tool.function
         request.tools.append(Tool(given.name, given.description or "", given.parameters or {}))

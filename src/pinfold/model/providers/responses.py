@@ -85,7 +85,8 @@ _decode = msgspec.json.Decoder(_Body).decode
 
 def read(request: Request, store: Store) -> None:
     body = _decode(request.raw)
-    request.model, request.stream = body.model or "", bool(body.stream)
+    request.model = body.model or ""
+    request.stream = bool(body.stream)
     if body.model is None and not body.prompt:
         message = "Missing required parameter: 'model'."
         raise Rejected(message, param="model", code="missing_required_parameter")
@@ -124,9 +125,9 @@ def read(request: Request, store: Store) -> None:
     # Of a conversation that was created elsewhere, we may not have seen every call.
     seen_all = request.own_conversation or not body.conversation
     extend(messages, items or [], store, seen_all)
-    answered = {one.call_id for one in request.tool_results}
-    for one in messages:
-        for call in one.tool_calls:
+    answered = {result.call_id for result in request.tool_results}
+    for earlier in messages:
+        for call in earlier.tool_calls:
             if call.id not in answered:
                 raise Rejected(f"No tool output found for function call {call.id}.", param="input")
 
@@ -287,7 +288,8 @@ def stream(request: Request, reply: Reply, store: Store) -> Events:
         at = {"item_id": item["id"], "output_index": index}
         if item["type"] == "reasoning":
             out.say("output_item.added", output_index=index, item=item | {"summary": []})
-            part, at["summary_index"] = item["summary"][0], 0
+            part = item["summary"][0]
+            at["summary_index"] = 0
             out.say("reasoning_summary_part.added", **at, part=part | {"text": ""})
             out.deltas(
                 "reasoning_summary_text", reply.reasoning_chunks, {"text": part["text"]}, **at
@@ -296,7 +298,8 @@ def stream(request: Request, reply: Reply, store: Store) -> Events:
         elif item["type"] == "message":
             empty = item | {"status": "in_progress", "content": []}
             out.say("output_item.added", output_index=index, item=empty)
-            part, at["content_index"] = item["content"][0], 0
+            part = item["content"][0]
+            at["content_index"] = 0
             key = "refusal" if reply.refusal else "text"
             extra: Json = {} if reply.refusal else {"logprobs": []}
             out.say("content_part.added", **at, part=part | {key: ""})

@@ -12,7 +12,8 @@ _ASKING = 0.3  # seconds that it takes to ask the gate
 
 class Baseline:
     def __init__(self, lab: Lab, tier: Tier, timeout: float | None) -> None:
-        self.tier, self._timeout = tier, timeout
+        self.tier = tier
+        self._timeout = timeout
         self._store = lab.scratch.aside / f"footprints-{tier.name}"
         self._recorded = tier.run is None
         while True:

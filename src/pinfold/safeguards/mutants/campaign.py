@@ -32,9 +32,9 @@ def run_mutants(
     report: Callable[[Verdict], None],
 ) -> None:
     """`report` gets each verdict, in the order of `mutants`."""
-    sound = [one for one in mutants if not one.flaw]
-    tiers = {tier.name: tier for one in sound for tier in one.tiers}
-    targets = sorted({name for one in sound for name in one.files})
+    sound = [mutant for mutant in mutants if not mutant.flaw]
+    tiers = {tier.name: tier for mutant in sound for tier in mutant.tiers}
+    targets = sorted({name for mutant in sound for name in mutant.files})
     with ExitStack() as stack:
         stack.enter_context(_termination_as_interrupt())
         if heavy := any(tier.heavy for tier in tiers.values()):
@@ -68,7 +68,7 @@ def run_mutants(
 
         with _pool(jobs) as pool:
             verdicts = pool.map(work, mutants)
-            if any(one.declared for one in mutants):
+            if any(mutant.declared for mutant in mutants):
                 verdicts = iter(list(verdicts))
             for mutant, verdict in zip(mutants, verdicts, strict=True):
                 if mutant.declared and verdict.status == "killed":

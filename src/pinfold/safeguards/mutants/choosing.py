@@ -12,7 +12,7 @@ from pinfold.tiers import Tier, Tiers
 
 
 def choose_declared(workspace: Workspace, tiers: Tiers, names: Sequence[str]) -> list[Mutant]:
-    mutants = {one.name: one for one in declared_mutants(tiers, Path(workspace.root))}
+    mutants = {mutant.name: mutant for mutant in declared_mutants(tiers, Path(workspace.root))}
     if not mutants:
         raise BadInput(
             "No mutants are declared. Add [[tool.pinfold.mutants]] to pyproject.toml, or try "

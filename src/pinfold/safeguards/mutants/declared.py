@@ -144,7 +144,9 @@ def _functions(
 ) -> Iterator[tuple[str, ast.FunctionDef | ast.AsyncFunctionDef]]:
     for child in ast.iter_child_nodes(node):
         if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef):
-            if not any(ast.unparse(one).endswith("overload") for one in child.decorator_list):
+            if not any(
+                ast.unparse(decorator).endswith("overload") for decorator in child.decorator_list
+            ):
                 yield prefix + child.name, child
             yield from _functions(child, f"{prefix}{child.name}.")
         elif isinstance(child, ast.ClassDef):

@@ -42,9 +42,9 @@ class Forker:
         if session.testsfailed or threading.active_count() > 1:  # threads do not survive a fork
             return True
         self._ran = _called(self._profile)
-        for one in gc.get_objects():
-            if type(one) is FunctionType:
-                self._live.setdefault(one.__code__.co_filename, []).append(one)
+        for candidate in gc.get_objects():
+            if type(candidate) is FunctionType:
+                self._live.setdefault(candidate.__code__.co_filename, []).append(candidate)
         for path in self.watcher.orders["targets"]:
             self._originals[path] = _functions_in(path)
         self._items = {item.nodeid: at for at, item in enumerate(session.items)}
@@ -101,7 +101,9 @@ class Forker:
             return None
         if (path, "<module>", 1) not in self._ran and path not in self._live:
             return []  # not imported yet, so the child will read the mutated file
-        functions = [one for one in self._live.get(path, ()) if one.__code__ == before]
+        functions = [
+            function for function in self._live.get(path, ()) if function.__code__ == before
+        ]
         return [(function, after) for function in functions] or None
 
     def _run(self, session: pytest.Session, items: list[pytest.Item], survey: bool) -> None:

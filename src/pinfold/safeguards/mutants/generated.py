@@ -25,12 +25,12 @@ def changed_mutants(
     tests = layout.named_as_tests(found.changed)
     steps = [home / folder for folder in _step_folders(home) if (home / folder).resolve() != home]
     mutants = [
-        Mutant(str(one), tiers, one.files, one.diff, declared=False, function=one.function)
+        Mutant(str(edit), tiers, edit.files, edit.diff, declared=False, function=edit.function)
         for name in found.changed
         if (path := top / name).suffix == ".py" and path.is_file() and not path.is_symlink()
         if path.is_relative_to(home) and not any(map(path.is_relative_to, steps))
         if name not in tests and _NOT_SOURCE.isdisjoint(path.relative_to(home).parts)
-        for one in mutations(name, path.read_bytes(), _lines(top, found.base, name))
+        for edit in mutations(name, path.read_bytes(), _lines(top, found.base, name))
     ]
     return mutants, found.base_name
 

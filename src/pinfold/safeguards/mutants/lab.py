@@ -33,7 +33,10 @@ class Lab:
     def __init__(
         self, scratch: Scratch, home: str, targets: Sequence[str], env: Mapping[str, str]
     ) -> None:
-        self.scratch, self.home, self._targets, self._env = scratch, home, targets, env
+        self.scratch = scratch
+        self.home = home
+        self._targets = targets
+        self._env = env
         self._events = scratch.aside / "events"
         self._callers: dict[str, dict[tuple[str, str], list[str]]] = {}
         self.killers: dict[tuple[str, ...], list[str]] = {}  # by tier, file and function
@@ -95,7 +98,8 @@ class Lab:
             )
         except OSError as error:
             raise Missing(f"Cannot start the tier `{tier.name}`: {error}") from None
-        output, name = done.stdout.decode(errors="replace"), tier.command
+        output = done.stdout.decode(errors="replace")
+        name = tier.command
         run = Run(done.returncode, done.timed_out, output, done.returncode >= 0, [name])
         if done.ok:
             run.passed[name] = done.seconds
@@ -108,7 +112,7 @@ class Lab:
         path = self.scratch.root / name
         if path.suffix != ".py" or path.name == "__main__.py":
             return None
-        base = next(one for one in path.parents if not (one / "__init__.py").exists())
+        base = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
         parts = path.relative_to(base).with_suffix("").parts
         module = ".".join(part for part in parts if part != "__init__")
         command = [sys.executable, "-c", _IMPORT, module, str(base)]

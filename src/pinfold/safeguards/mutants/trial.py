@@ -16,7 +16,8 @@ from pinfold.safeguards.mutants.verdicts import Mutant, Verdict
 
 
 def try_mutant(lab: Lab, mutant: Mutant, baselines: Mapping[str, Baseline]) -> Verdict:
-    began, tests_run = time.monotonic(), 0
+    began = time.monotonic()
+    tests_run = 0
     verdict = Verdict(mutant.name, *mutant.flaw or ("survived", ""))
     readers: list[str] = []
     tiers_to_try = () if mutant.flaw else mutant.tiers
@@ -35,7 +36,8 @@ def try_mutant(lab: Lab, mutant: Mutant, baselines: Mapping[str, Baseline]) -> V
             names = listed(readers, 3)
             verdict.detail = f"Only its text is noticed, which does not count, by: {names}"
     verdict.text_readers = readers
-    verdict.tests_run, verdict.diff = tests_run, mutant.diff
+    verdict.tests_run = tests_run
+    verdict.diff = mutant.diff
     verdict.seconds = round(time.monotonic() - began, 3)
     return verdict
 
@@ -57,7 +59,8 @@ def _forked(lab: Lab, mutant: Mutant, baseline: Baseline) -> Verdict | None:
     if run and run.finished and not run.failed:
         with lab.scratch.changed(mutant.files):  # anew, without what the first run left behind
             # Others may reach it through a child process, a shared fixture or a cache.
-            tests, first = None if baseline.quick else baseline.reach(lab), []
+            tests = None if baseline.quick else baseline.reach(lab)
+            first = []
             limit = baseline.timeout(tests, forked=True)
             run = lab.run_forked(tier, tests, limit, mutant)
     if run is None or (verdict := _judge(mutant, baseline, run, limit)).status == "broken":
@@ -150,7 +153,8 @@ def confirm(lab: Lab, mutant: Mutant, baseline: Baseline, verdict: Verdict) -> V
         )
     if verdict.test in run.failed:
         return verdict
-    verdict.status, verdict.detail = "survived", f"{verdict.test} failed once, but not again."
+    verdict.status = "survived"
+    verdict.detail = f"{verdict.test} failed once, but not again."
     verdict.test = None
     return verdict
 
@@ -159,16 +163,20 @@ def _judge(mutant: Mutant, baseline: Baseline, run: Run, limit: float) -> Verdic
     verdict = Verdict(mutant.name, "survived", tier=baseline.tier.name, tests_run=len(run.started))
     where = f" in {run.started[-1]}" if run.started else ""
     if run.timed_out:
-        verdict.status, verdict.detail = "timed_out", f"Stopped after {limit:.0f} s{where}."
+        verdict.status = "timed_out"
+        verdict.detail = f"Stopped after {limit:.0f} s{where}."
     elif run.broken:
         _broken(verdict, run.broken)
     elif run.failed:
-        verdict.status, (verdict.test, verdict.detail) = "killed", next(iter(run.failed.items()))
+        verdict.status = "killed"
+        verdict.test, verdict.detail = next(iter(run.failed.items()))
     elif not run.finished or run.exit_code not in (0, 5):
         _broken(verdict, f"The run ended{where} with no test failing: {run.last_words}")
     return verdict
 
 
 def _broken(verdict: Verdict, why: str) -> Verdict:
-    verdict.status, verdict.detail, verdict.test = "broken", why, None
+    verdict.status = "broken"
+    verdict.detail = why
+    verdict.test = None
     return verdict

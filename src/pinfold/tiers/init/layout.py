@@ -149,7 +149,9 @@ def _word(name: str) -> str:
 
 
 def _kind(name: str) -> str | None:
-    return next((kind for kind, one in _KINDS.items() if _word(name) in one.words.split()), None)
+    return next(
+        (kind for kind, known in _KINDS.items() if _word(name) in known.words.split()), None
+    )
 
 
 def _marker_kind(marker: str) -> str | None:
@@ -198,7 +200,11 @@ def _enabling(own: str, enabled: list[str], live: list[str]) -> str:
     barred = [marker for marker in enabled if not _holds(own, {marker})]
     names = list(dict.fromkeys(re.findall(r"\b(?!(?:not|and|or)\b)\w+", own)))
     if not barred:
-        let_in = [one for one in live if any(_holds(own, {one, other}) for other in (one, *names))]
+        let_in = [
+            marker
+            for marker in live
+            if any(_holds(own, {marker, other}) for other in (marker, *names))
+        ]
         return _all_of([own, *_none_of(let_in)])
     if not _holds(own, ()) or any(_holds(own, {name}) for name in names):
         return _all_of([" or ".join([own, *barred]), *_none_of(live)])
@@ -214,7 +220,10 @@ def _all_of(conditions: Iterable[str]) -> str:
     given = list(filter(None, conditions))
     if len(given) == 1:
         return given[0]
-    terms = [[f"({one})"] if re.search(r" or |\(", one) else one.split(" and ") for one in given]
+    terms = [
+        [f"({condition})"] if re.search(r" or |\(", condition) else condition.split(" and ")
+        for condition in given
+    ]
     return " and ".join(dict.fromkeys(term for group in terms for term in group))
 
 

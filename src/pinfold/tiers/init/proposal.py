@@ -56,7 +56,8 @@ class Proposal(NamedTuple):
 
 def propose(start: str = ".") -> Proposal:
     workspace = Workspace(start)
-    top, here = Path(workspace.root), Path(start).resolve()
+    top = Path(workspace.root)
+    here = Path(start).resolve()
     inner = [folder for folder in (here, *here.parents) if folder.is_relative_to(top)]
     root = next((f for f in inner if any((f / name).exists() for name in _PROJECT_FILES)), top)
     inside = root.relative_to(top).as_posix()
