@@ -17,7 +17,7 @@ ONE_WAY = {
     "replace a file with core.files": (
         r"os\.(replace|rename)\(|\.rename\(|shutil\.move\(|NamedTemporaryFile|mkstemp",
         # These two publish a held lock and a listening socket, not content.
-        ["core/files.py", "tiers/tickets.py", "gate/warm/warmth.py"],
+        ["core/files.py", "tiers/machine/tickets.py", "gate/warm/warmth.py"],
     ),
     "write a whole file with core.files": (
         r"""\.write_(text|bytes)\((?!b"")""",

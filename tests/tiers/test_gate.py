@@ -134,7 +134,7 @@ def test_gate_without_tiers_is_logged(project):
 def test_auto_workers_follow_the_share_and_the_work_that_is_due(
     work, expected, tmp_path, monkeypatch
 ):
-    from pinfold.tiers.gate_call import worker_arguments
+    from pinfold.tiers.gating.answer import worker_arguments
 
     monkeypatch.chdir(tmp_path)
     assert worker_arguments("auto", work, 4)[1] == ["-n", expected]

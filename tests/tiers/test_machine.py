@@ -9,9 +9,9 @@ import pytest
 
 from pinfold.core.errors import BadInput, Missing
 from pinfold.tiers import available_cores, cpu_slot, heavy_lock
-from pinfold.tiers.cores import quotas
-from pinfold.tiers.slots import share
-from pinfold.tiers.tickets import Ticket
+from pinfold.tiers.machine.cores import quotas
+from pinfold.tiers.machine.slots import share
+from pinfold.tiers.machine.tickets import Ticket
 
 SETTINGS = """
     [tool.pinfold.tiers]
@@ -105,7 +105,7 @@ def test_nested_runs_pass_their_parent_and_still_take_turns(project, prefix):
 
 
 def test_suspended_waiter_holds_up_nobody(machine):
-    from pinfold.tiers import tickets
+    from pinfold.tiers.machine import tickets
 
     def waiting(holder, ahead):
         assert (holder, ahead) == (None, 1)

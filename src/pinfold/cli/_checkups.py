@@ -18,7 +18,7 @@ from pinfold.core.errors import PinfoldError
 from pinfold.core.git import Workspace, git
 from pinfold.core.settings import convert, find_settings
 from pinfold.gate import warm_parents
-from pinfold.tiers import Tiers, available_cores, cpu_slot, find_unheld, load_tiers, unmet_needs
+from pinfold.tiers import Tiers, available_cores, cpu_slot, find_untiered, load_tiers, unmet_needs
 
 
 class Finding(NamedTuple):
@@ -39,7 +39,7 @@ def examine() -> list[Finding]:
         _store(workspace),
         settings,
         *_needs(declared),
-        *_unheld(declared),
+        *_untiered(declared),
         _machine(),
         *_warm(workspace),
     ]
@@ -154,16 +154,16 @@ def _needs(declared: Tiers) -> Iterator[Finding]:
             yield Finding("needs", "fail" if tier.gate else "warn", detail, problem)
 
 
-def _unheld(declared: Tiers) -> Iterator[Finding]:
+def _untiered(declared: Tiers) -> Iterator[Finding]:
     if not declared.tiers:
         return
-    unheld = find_unheld(declared)
-    if unheld.remark is None:
+    untiered = find_untiered(declared)
+    if untiered.remark is None:
         yield Finding("tiers", "ok", "every test is in a tier")
-    elif unheld.problem:
-        yield Finding("tiers", "warn", unheld.remark, "Make `pytest --collect-only` work here.")
+    elif untiered.problem:
+        yield Finding("tiers", "warn", untiered.remark, "Make `pytest --collect-only` work here.")
     else:
-        yield Finding("tiers", "warn", unheld.remark, "Add them to a tier's `pytest` arguments.")
+        yield Finding("tiers", "warn", untiered.remark, "Add them to a tier's `pytest` arguments.")
 
 
 def _machine() -> Finding:

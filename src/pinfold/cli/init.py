@@ -11,7 +11,7 @@ from pinfold.cli._envelope import wants_json
 @click.option("--write", "--yes", "-y", is_flag=True, help="Add what is proposed, without asking.")
 def command(write: bool) -> object:
     """Propose settings, a pre-push hook, a CI workflow and lines for AGENTS.md."""
-    from pinfold.tiers import propose
+    from pinfold.init import propose
 
     additions, notes = propose()
     files = [

@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING
 from pinfold.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from pinfold.tiers.cores import available_cores
-    from pinfold.tiers.gate import gate_tiers
-    from pinfold.tiers.gate_call import gate_alone
-    from pinfold.tiers.heavy import heavy_lock
-    from pinfold.tiers.init.proposal import propose
+    from pinfold.tiers.gating.alone import gate_alone
+    from pinfold.tiers.gating.by_tier import gate_tiers
+    from pinfold.tiers.machine.cores import available_cores
+    from pinfold.tiers.machine.heavy import heavy_lock
+    from pinfold.tiers.machine.slots import Slot, cpu_slot
     from pinfold.tiers.needs import require_needs, unmet_needs
-    from pinfold.tiers.run import Options, run_tiers
+    from pinfold.tiers.running.runner import Options, run_tiers
+    from pinfold.tiers.running.summary import tiers_table
     from pinfold.tiers.settings import Tier, Tiers, load_tiers
-    from pinfold.tiers.slots import Slot, cpu_slot
-    from pinfold.tiers.summary import tiers_table
-    from pinfold.tiers.unheld import Unheld, find_unheld
+    from pinfold.tiers.untiered import Untiered, find_untiered
     from pinfold.tiers.velocity.measure import measure_velocity
     from pinfold.tiers.velocity.views import velocity_html, velocity_text
 
@@ -28,16 +27,15 @@ __all__ = [
     "Slot",
     "Tier",
     "Tiers",
-    "Unheld",
+    "Untiered",
     "available_cores",
     "cpu_slot",
-    "find_unheld",
+    "find_untiered",
     "gate_alone",
     "gate_tiers",
     "heavy_lock",
     "load_tiers",
     "measure_velocity",
-    "propose",
     "require_needs",
     "run_tiers",
     "tiers_table",
@@ -47,17 +45,16 @@ __all__ = [
 ]
 
 _HOMES = {
-    "cores": ("available_cores",),
-    "gate": ("gate_tiers",),
-    "gate_call": ("gate_alone",),
-    "unheld": ("Unheld", "find_unheld"),
-    "heavy": ("heavy_lock",),
-    "init.proposal": ("propose",),
-    "needs": ("require_needs", "unmet_needs"),
-    "run": ("Options", "run_tiers"),
     "settings": ("Tier", "Tiers", "load_tiers"),
-    "slots": ("Slot", "cpu_slot"),
-    "summary": ("tiers_table",),
+    "needs": ("require_needs", "unmet_needs"),
+    "untiered": ("Untiered", "find_untiered"),
+    "machine.cores": ("available_cores",),
+    "machine.heavy": ("heavy_lock",),
+    "machine.slots": ("Slot", "cpu_slot"),
+    "running.runner": ("Options", "run_tiers"),
+    "running.summary": ("tiers_table",),
+    "gating.alone": ("gate_alone",),
+    "gating.by_tier": ("gate_tiers",),
     "velocity.measure": ("measure_velocity",),
     "velocity.views": ("velocity_html", "velocity_text"),
 }

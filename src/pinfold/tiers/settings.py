@@ -13,7 +13,7 @@ from pinfold.core.errors import BadInput, suggest
 from pinfold.core.settings import StrPath, convert, find_settings
 
 _NAME = r"\w[\w.-]{0,99}"  # a name is also a file name and a word of a command
-_MOST = 500
+_MAX_ENTRIES = 500
 
 
 class _Declared(msgspec.Struct, forbid_unknown_fields=True):
@@ -93,7 +93,7 @@ def load_tiers(start: StrPath = ".") -> Tiers:
     declared = _named(table, "tiers", place)
     tiers = {name: _tier(name, raw, f"{place}.tiers.{name}") for name, raw in declared.items()}
     for tier in tiers.values():
-        _known(tier.after, tiers, f"{place}.tiers.{tier.name}.after")
+        _require_known(tier.after, tiers, f"{place}.tiers.{tier.name}.after")
     _closure({name: tier.after for name, tier in tiers.items()}, f"{place}.tiers.{{}}.after")
     profiles = _profiles(_named(table, "profiles", place), tiers, f"{place}.profiles")
     return Tiers(os.path.dirname(path) if path else os.path.abspath(start), tiers, profiles)
@@ -105,16 +105,17 @@ def _bad(place: str, problem: str) -> BadInput:
 
 def _named(table: dict[str, Any], key: str, place: str) -> dict[str, Any]:
     found = convert(table.get(key, {}), dict[str, Any], f"{place}.{key}")
-    if len(found) > _MOST:
-        raise _bad(f"{place}.{key}", f"{len(found):,} entries are over the limit of {_MOST}.")
+    if len(found) > _MAX_ENTRIES:
+        raise _bad(
+            f"{place}.{key}", f"{len(found):,} entries are over the limit of {_MAX_ENTRIES}."
+        )
     for name in found:
         if not re.fullmatch(_NAME, name):
             raise _bad(f"{place}.{key}", f"`{name}` is no name: use letters, digits, - and _.")
     return found
 
 
-def _tier(name: str, raw: object, place: str) -> Tier:
-    given = convert(raw, _Declared, place)
+def _check_command(given: _Declared, place: str) -> None:
     if (given.pytest is None) == (given.run is None):
         raise _bad(place, "give one of `pytest` (its arguments) and `run` (a command).")
     if given.run is not None and not "".join(given.run).strip():
@@ -124,12 +125,22 @@ def _tier(name: str, raw: object, place: str) -> Tier:
         raise _bad(f"{place}.workers", problem)
     if given.run is not None and given.workers != 1:
         raise _bad(f"{place}.workers", "only a `pytest` tier has workers.")
+
+
+def _check_texts(given: _Declared, place: str) -> None:
+    """Refuse what the operating system cannot pass to a process."""
     for variable in given.env:
         if not variable or "=" in variable:
             raise _bad(f"{place}.env", f"`{variable}` is not the name of a variable.")
     texts = [*(given.pytest or ()), *(given.run or ()), *given.env, *given.env.values()]
     if "\0" in "".join(texts + given.needs):
         raise _bad(place, "a command or variable cannot hold a NUL character.")
+
+
+def _tier(name: str, raw: object, place: str) -> Tier:
+    given = convert(raw, _Declared, place)
+    _check_command(given, place)
+    _check_texts(given, place)
     try:
         timeout = None if given.timeout is None else parse_duration(str(given.timeout))
     except BadInput as error:
@@ -164,12 +175,12 @@ def _profiles(raw: dict[str, Any], tiers: dict[str, Tier], place: str) -> dict[s
             raise _bad(f"{place}.{name}", "a tier has this name too. Rename one of them.")
         if not names:
             raise _bad(f"{place}.{name}", "a profile needs at least one tier.")
-        _known(names, tiers.keys() | members.keys(), f"{place}.{name}")
+        _require_known(names, tiers.keys() | members.keys(), f"{place}.{name}")
     reach = _closure(members, f"{place}.{{}}")
     return {name: [member for member in reach[name] if member in tiers] for name in members}
 
 
-def _known(names: Iterable[str], known: Iterable[str], place: str) -> None:
+def _require_known(names: Iterable[str], known: Iterable[str], place: str) -> None:
     for name in names:
         if name not in known:
             raise _bad(place, f"unknown tier `{name}`. {suggest(name, known)}")

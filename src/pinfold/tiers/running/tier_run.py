@@ -7,16 +7,18 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from pinfold.core.git import Workspace
 from pinfold.core.shell import strict_command
-from pinfold.tiers import needs, tickets
-from pinfold.tiers.child import Child, Signals, start_child
-from pinfold.tiers.events import EVENTS, PROBE, Events
-from pinfold.tiers.heavy import describe, heavy_lock
-from pinfold.tiers.progress import Progress, running
-from pinfold.tiers.results import STOPPED, Stop, TierResult, judge_command, judge_pytest
+from pinfold.tiers import needs
+from pinfold.tiers.machine import tickets
+from pinfold.tiers.machine.heavy import describe, heavy_lock
+from pinfold.tiers.machine.slots import cpu_slot
+from pinfold.tiers.plugins.events import EVENTS, PROBE, Events
+from pinfold.tiers.running.child import Child, Signals, start_child
+from pinfold.tiers.running.progress import Progress, running
+from pinfold.tiers.running.results import STOPPED, Stop, TierResult, judge_command, judge_pytest
+from pinfold.tiers.running.timings import TierTiming, Timings
 from pinfold.tiers.settings import Tier
-from pinfold.tiers.slots import cpu_slot
-from pinfold.tiers.timings import Timings
 
 _TICK = 0.1
 _GRACE = 10.0  # seconds for a stopped tier to tear its fixtures down
@@ -26,17 +28,20 @@ _PYTEST = (
     "import gc, runpy; gc.disable(); import pytest; gc.freeze(); gc.enable(); "
     "runpy.run_module('pytest', run_name='__main__', alter_sys=True)"
 )
-_REPORTER = ("-p", "pinfold.tiers.reporter")
+_REPORTER = ("-p", "pinfold.tiers.plugins.reporter")
 
 
 class Context(NamedTuple):
     """What the tiers of one run share."""
 
     root: str
+    workspace: Workspace
+    run_id: str
     folder: str  # for this run's files
     arguments: Sequence[str]  # for pytest, after the tier's own
     show_output: bool
-    deadline: float | None  # on the monotonic clock: when the budget's stop begins
+    began: float  # on the monotonic clock, as is the deadline
+    deadline: float | None  # when the budget's stop begins
     budget_grace: float
     signals: Signals
     progress: Progress
@@ -62,7 +67,9 @@ class TierRun:
         self.env = os.environ | tier.env
         self.env["PATH"] = needs.path(self.env)
         self.locks: list[int] = []
-        self.began = self.launched = 0.0
+        self.began = 0.0  # on the monotonic clock
+        self.launched = 0.0  # on the wall clock, to compare with the times in the events
+        # What a whole run of this tier took last time.
         self.usual = None if context.arguments else context.timings.tiers.get(tier.command)
 
     def run(self) -> TierResult:
@@ -103,7 +110,11 @@ class TierRun:
             return 1, False
         if isinstance(self.tier.workers, int):
             return self.tier.workers, False
-        workers = self.context.timings.worth(*self.usual[1:], cores) if self.usual else 1
+        workers = (
+            self.context.timings.worth(self.usual.work, self.usual.tests, cores)
+            if self.usual
+            else 1
+        )
         return workers, workers == 1 and cores > 1
 
     def command(self, workers: int) -> Sequence[str]:
@@ -121,7 +132,6 @@ class TierRun:
     def conclude(self, code: int) -> None:
         result = self.result
         events = self.events
-        timings = self.context.timings
         result.exit_code = code
         if self.stop == "timeout" or not (self.stop or events.finished):
             events.blame_running("the tier timed out here" if self.stop else "pytest died here")
@@ -132,12 +142,20 @@ class TierRun:
         result.counts = events.counts
         result.not_run = events.not_run
         result.failures = [test for test, case in events.cases.items() if case.bad]
+        self._record_timings()
+
+    def _record_timings(self) -> None:
+        result = self.result
+        events = self.events
+        timings = self.context.timings
         timed = {test: case.seconds for test, case in events.cases.items() if not case.bad}
         timings.tests |= timed
         if events.collected_at and result.workers == 1:
             timings.startup = round(events.collected_at - self.launched, 3)
         if self.whole and result.status in ("passed", "failed") and not result.not_run:
-            timings.tiers[self.tier.command] = result.seconds, sum(timed.values()), len(timed)
+            timings.tiers[self.tier.command] = TierTiming(
+                result.seconds, sum(timed.values()), len(timed)
+            )
 
     @property
     def whole(self) -> bool:
@@ -192,7 +210,7 @@ class TierRun:
                 grace = min(grace, context.deadline + context.budget_grace - time.monotonic())
             child.stop(max(grace, 0), hurried=lambda: context.signals.count > seen)
         elif context.progress.due():
-            usual = self.usual[0] if self.usual else None
+            usual = self.usual.seconds if self.usual else None
             line = running(self.events, context.timings, elapsed, usual, workers)
             context.progress.status(f"{self.tier.name}: {line}")
 

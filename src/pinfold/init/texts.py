@@ -101,16 +101,29 @@ def workflow(root: Path, inside: str, pyproject: dict[str, Any]) -> str:
 def _install(root: Path, pinfold: str, pyproject: dict[str, Any]) -> list[str]:
     declared = pyproject.get("project", {}).get("optional-dependencies", {})
     extras = [name for name in _TEST_GROUPS if name in declared]
-    groups = [name for name in _TEST_GROUPS if name in pyproject.get("dependency-groups", {})]
-    grouped = [f"--group {name}" for name in groups]
+    groups = pyproject.get("dependency-groups", {})
+    group_options = [f"--group {name}" for name in _TEST_GROUPS if name in groups]
     if pinfold.startswith("uv"):
-        return [" ".join(["uv sync --locked", *(f"--extra {name}" for name in extras), *grouped])]
+        extra_options = [f"--extra {name}" for name in extras]
+        return [" ".join(["uv sync --locked", *extra_options, *group_options])]
     if pinfold.startswith("poetry"):
         chosen = "".join(f" --extras {name}" for name in extras)
         return ["pipx install poetry", f"poetry install{chosen}"]
-    files = ["requirements.txt", *(f"requirements{s}{g}.txt" for g in _TEST_GROUPS for s in "-_")]
-    wanted = [*(f"-r {name}" for name in files if (root / name).exists()), *grouped]
+    return _pip_install(root, pyproject, extras, group_options)
+
+
+def _pip_install(
+    root: Path, pyproject: dict[str, Any], extras: list[str], group_options: list[str]
+) -> list[str]:
+    wanted = []
     if "project" in pyproject or (root / "setup.py").exists():
-        wanted.insert(0, f'-e ".[{",".join(extras)}]"' if extras else "-e .")
-    upgrade = ["python -m pip install --upgrade pip"] if groups else []  # --group is recent
-    return [*upgrade, f"pip install {' '.join(wanted or ['-r requirements.txt'])}"]
+        wanted.append(f'-e ".[{",".join(extras)}]"' if extras else "-e .")
+    files = ["requirements.txt"]
+    for group in _TEST_GROUPS:
+        files += [f"requirements-{group}.txt", f"requirements_{group}.txt"]
+    wanted += [f"-r {name}" for name in files if (root / name).exists()]
+    wanted += group_options
+    install = f"pip install {' '.join(wanted or ['-r requirements.txt'])}"
+    if group_options:  # older versions of pip lack --group
+        return ["python -m pip install --upgrade pip", install]
+    return [install]

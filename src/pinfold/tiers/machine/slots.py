@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from pinfold.tiers import tickets
-from pinfold.tiers.cores import allowed_cpus, available_cores
-from pinfold.tiers.tickets import Ticket
+from pinfold.tiers.machine import tickets
+from pinfold.tiers.machine.cores import allowed_cpus, available_cores
+from pinfold.tiers.machine.tickets import Ticket
 
 
 class Slot(NamedTuple):

@@ -12,16 +12,17 @@ import msgspec
 
 from pinfold.core.errors import BadInput, PinfoldError
 from pinfold.gate import Gate, GatePlan, GateRequest, GateResult
-from pinfold.tiers.gate_call import Answer, Order, read_message, write_message
-from pinfold.tiers.results import TierResult, judge_pytest
+from pinfold.tiers.gating.answer import Answer
+from pinfold.tiers.gating.process import Order, read_message, write_message
+from pinfold.tiers.running.results import TierResult, judge_pytest
+from pinfold.tiers.running.tier_run import Context, TierRun
 from pinfold.tiers.settings import Tier
-from pinfold.tiers.tier_run import Context, TierRun
 
 NO_TESTS = "no_tests"  # the gate's error code
 _GATE = (
     "import sys; from pinfold.gate import hand_over; "
-    "hand_over('pinfold.tiers.gate_call:main', sys.argv[2]); "
-    "from pinfold.tiers.gate_call import main; sys.exit(main())"
+    "hand_over('pinfold.tiers.gating.process:main', sys.argv[2]); "
+    "from pinfold.tiers.gating.process import main; sys.exit(main())"
 )
 
 
@@ -43,17 +44,17 @@ class GatedRun(TierRun):
         self.usual = None
         self.answer: Answer | None = None
         self.gate_plan: GatePlan | None = None
-        self.said = ""
-        self.order = os.path.join(context.folder, f"{tier.name}.gate")
+        self.printed = ""
+        self.order_file = os.path.join(context.folder, f"{tier.name}.gate")
 
     def is_due(self) -> bool:
         """Ask the gate here and now: a tier with nothing to run costs no process and no wait."""
         began = time.monotonic()
         before = dict(os.environ)
-        said = io.StringIO()
+        printed = io.StringIO()
         try:
             os.environ.update(self.env)
-            with chdir(self.context.root), redirect_stdout(said), redirect_stderr(said):
+            with chdir(self.context.root), redirect_stdout(printed), redirect_stderr(printed):
                 self.answer = self._answer_from_record()
         finally:
             os.environ.clear()
@@ -61,7 +62,7 @@ class GatedRun(TierRun):
         if self.answer and self.answer.exit_code == BadInput.exit_code:
             raise BadInput(self.answer.message, code=self.answer.code)
         self.result.seconds = round(time.monotonic() - began, 3)
-        self.said = said.getvalue()
+        self.printed = printed.getvalue()
         return self.answer is None
 
     def _answer_from_record(self) -> Answer | None:
@@ -81,7 +82,7 @@ class GatedRun(TierRun):
             return super().run()
         if (self.context.show_output or self.answer.exit_code) and not self.found_no_tests:
             self.context.progress.say(
-                f"{self.tier.name}: {self.said.strip() or self.answer.message}"
+                f"{self.tier.name}: {self.printed.strip() or self.answer.message}"
             )
         self.conclude(self.answer.exit_code)
         return self.result
@@ -94,23 +95,23 @@ class GatedRun(TierRun):
 
     def plan(self, cores: int) -> tuple[int, bool]:
         """The gate knows what is due, so its process chooses among the cores."""
-        write_message(self.order, Order(self.request, self.tier.workers, cores))
+        write_message(self.order_file, Order(self.request, self.tier.workers, cores))
         return (cores if isinstance(self.tier.workers, str) else self.tier.workers), False
 
     def command(self, workers: int) -> Sequence[str]:
         """Tiers that set the same variables share a warm parent."""
         warmth = {True: ["--warm"], False: ["--cold"], None: []}[self.request.warm]
         variant = f"tier {crc32(ascii(sorted(self.tier.env.items())).encode())}"
-        return [sys.executable, "-P", "-c", _GATE, self.order, variant, *warmth]
+        return [sys.executable, "-P", "-c", _GATE, self.order_file, variant, *warmth]
 
     def conclude(self, code: int) -> None:
         result = self.result
         # A process that died has left its order there, which is no answer.
         with suppress(OSError, ValueError, msgspec.ValidationError):
-            self.answer = read_message(self.order, Answer)
+            self.answer = read_message(self.order_file, Answer)
             result.workers = self.answer.workers
         with suppress(OSError):
-            os.unlink(self.order)
+            os.unlink(self.order_file)
         super().conclude(code)
         answer = self.answer
         result.gate = answer.result if answer else None

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from pinfold.core.durations import format_duration
 from pinfold.core.text import printable
-from pinfold.tiers import tickets
-from pinfold.tiers.tickets import Ticket
+from pinfold.tiers.machine import tickets
+from pinfold.tiers.machine.tickets import Ticket
 
 _POLL = 0.05
 _ASLEEP = 10.0  # a waiter that has been silent so long (Ctrl-Z) holds up nobody

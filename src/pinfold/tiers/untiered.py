@@ -22,7 +22,7 @@ _PATIENCE = 120.0  # seconds
 _DECIDING = (".py", ".feature", ".toml", ".ini", ".cfg")  # what pytest's collection follows from
 
 
-class Unheld(NamedTuple):
+class Untiered(NamedTuple):
     tests: list[str]
     problem: str | None = None  # why they could not be counted
 
@@ -37,7 +37,7 @@ class Unheld(NamedTuple):
         return f"{count} in no tier, and so in no profile: {listed(self.tests, 10)}"
 
 
-def find_unheld(declared: Tiers, seconds: float | None = None) -> Unheld:
+def find_untiered(declared: Tiers, seconds: float | None = None) -> Untiered:
     """Asks pytest, which imports only the test files that no tier holds whole."""
     import tempfile
 
@@ -48,7 +48,7 @@ def find_unheld(declared: Tiers, seconds: float | None = None) -> Unheld:
     ]
     with tempfile.TemporaryDirectory(prefix="pinfold-") as folder:
         answer = os.path.join(folder, "unheld.json")
-        command = [sys.executable, "-P", "-m", "pytest", "-p", "pinfold.tiers.census"]
+        command = [sys.executable, "-P", "-m", "pytest", "-p", "pinfold.tiers.plugins.census"]
         command += ["--collect-only", "-qq", "--maxfail=0", f"--pinfold-census={answer}", *tiers]
         # The reports that `addopts` may ask for must not replace those of a real run.
         command.append(f"--junitxml={os.path.join(folder, 'junit.xml')}")
@@ -58,32 +58,32 @@ def find_unheld(declared: Tiers, seconds: float | None = None) -> Unheld:
             command, cwd=declared.root, env=env, timeout=limit, merge=True, grace=0
         )
         with suppress(FileNotFoundError), open(answer) as file:
-            return Unheld(json.load(file))
+            return Untiered(json.load(file))
     if done.timed_out:
-        return Unheld([], "the time ran out.")
-    return Unheld([], f"`pytest --collect-only` ends with exit code {done.returncode}.")
+        return Untiered([], "the time ran out.")
+    return Untiered([], f"`pytest --collect-only` ends with exit code {done.returncode}.")
 
 
-def cached_unheld(declared: Tiers, seconds: float | None) -> Unheld:
-    """`find_unheld`, without a process if no source or settings file changed since last time."""
+def cached_untiered(declared: Tiers, seconds: float | None) -> Untiered:
+    """`find_untiered`, without a process if no source or settings file changed since last time."""
     workspace = Workspace(declared.root)
     if not workspace.git_dir:
-        return find_unheld(declared, seconds)
+        return find_untiered(declared, seconds)
     path = os.path.join(workspace.git_dir, "pinfold", "unheld.json")
     try:
         stamp = _stamp(declared.root)
     except PinfoldError:  # git does not work here
-        return find_unheld(declared, seconds)
+        return find_untiered(declared, seconds)
     with suppress(OSError, ValueError, LookupError, TypeError), open(path) as file:
         cached = json.load(file)
         if cached["version"] == _VERSION and cached["stamp"] == stamp:
-            return Unheld(cached["tests"])
-    unheld = find_unheld(declared, seconds)
-    if not unheld.problem:
+            return Untiered(cached["tests"])
+    untiered = find_untiered(declared, seconds)
+    if not untiered.problem:
         with suppress(OSError):
-            entry = {"version": _VERSION, "stamp": stamp, "tests": unheld.tests}
+            entry = {"version": _VERSION, "stamp": stamp, "tests": untiered.tests}
             write_atomically(path, json.dumps(entry))
-    return unheld
+    return untiered
 
 
 def _stamp(root: str) -> str:

@@ -12,9 +12,9 @@ from pinfold.core.errors import BadInput
 from pinfold.core.files import read_text, write_atomically
 from pinfold.core.git import Workspace, git
 from pinfold.core.settings import find_settings, parse_toml
-from pinfold.tiers.init import texts
-from pinfold.tiers.init.layout import propose_settings
-from pinfold.tiers.init.survey import survey
+from pinfold.init import texts
+from pinfold.init.layout import propose_settings
+from pinfold.init.survey import survey
 
 _PROJECT_FILES = ("pyproject.toml", "pytest.ini", "setup.py", "setup.cfg", "tox.ini")
 
@@ -67,24 +67,37 @@ def propose(start: str = ".") -> Proposal:
     find_settings(root)  # mistakes in what is there come first
     proposal = Proposal([], [])
     _settings(proposal, file, text, pyproject.get("tool", {}).get("pinfold", {}))
-    if workspace.git_dir:
-        hooks = (top / git(top, "rev-parse", "--git-path", "hooks").strip()).resolve()
-        if hooks.is_relative_to(top) or hooks.is_relative_to(workspace.common_dir or top):
-            _create(proposal, Addition(hooks / "pre-push", texts.hook(root, inside), True))
-        else:
-            proposal.notes.append(f"No hook: core.hooksPath is {hooks}, outside this repository.")
-    else:
-        proposal.notes.append("No pre-push hook: this is not a git repository.")
+    _hook(proposal, workspace, texts.hook(root, inside))
     workflow = texts.workflow(root, inside, pyproject)
     _create(proposal, Addition(top / ".github/workflows/pinfold.yml", workflow))
     agents = root / "AGENTS.md"
     if not (agents.exists() and "pinfold" in read_text(agents)):
         proposal.additions.append(Addition(agents, texts.agents(root)))
-    lists = [pyproject.get("project"), pyproject.get("dependency-groups")]
-    lists += [pyproject.get("tool", {}).get("poetry"), *map(Path.read_bytes, root.glob("req*.txt"))]
-    if proposal.additions and "pinfold" not in str(lists):
+    if proposal.additions and not _depends_on_pinfold(root, pyproject):
         proposal.notes.append("Add pinfold to the development dependencies: CI installs those.")
     return proposal
+
+
+def _hook(proposal: Proposal, workspace: Workspace, text: str) -> None:
+    if not workspace.git_dir:
+        proposal.notes.append("No pre-push hook: this is not a git repository.")
+        return
+    top = Path(workspace.root)
+    hooks = (top / git(top, "rev-parse", "--git-path", "hooks").strip()).resolve()
+    if hooks.is_relative_to(top) or hooks.is_relative_to(workspace.common_dir or top):
+        _create(proposal, Addition(hooks / "pre-push", text, executable=True))
+    else:
+        proposal.notes.append(f"No hook: core.hooksPath is {hooks}, outside this repository.")
+
+
+def _depends_on_pinfold(root: Path, pyproject: dict[str, Any]) -> bool:
+    declarations = [
+        pyproject.get("project"),
+        pyproject.get("dependency-groups"),
+        pyproject.get("tool", {}).get("poetry"),
+        *(file.read_bytes() for file in root.glob("req*.txt")),
+    ]
+    return "pinfold" in str(declarations)
 
 
 def _create(proposal: Proposal, addition: Addition) -> None:
@@ -114,20 +127,27 @@ def _settings(proposal: Proposal, file: Path, text: str, present: dict[str, Any]
     tables = {} if "gate" in present else {"gate": wanted["gate"]}
     if "tiers" not in present:
         tables |= {f"tiers.{name}": tier for name, tier in wanted["tiers"].items()}
-        tables |= {} if "profiles" in present else {"profiles": wanted["profiles"]}
+        if "profiles" not in present:
+            tables["profiles"] = wanted["profiles"]
         proposal.notes.extend(
             f"The tier `{name}` can cost money, so only `pinfold run {name}` runs it. "
             "If all its answers are replayed, remove its `gate = false`."
             for name, tier in wanted["tiers"].items()
             if name.startswith("eval") and tier["gate"] is False
         )
+    _append_tables(proposal, file, text, tables)
+
+
+def _append_tables(proposal: Proposal, file: Path, text: str, tables: dict[str, Any]) -> None:
     addition = "\n".join(filter(None, (_toml(name, table) for name, table in tables.items())))
+    if not addition:
+        return
     try:
         tomllib.loads(f"{text}\n{addition}")
     except tomllib.TOMLDecodeError:  # an inline table cannot be extended
         proposal.notes.append(f"Merge these settings into {file.name} by hand:\n\n{addition}")
     else:
-        proposal.additions.extend([Addition(file, addition)] if addition else [])
+        proposal.additions.append(Addition(file, addition))
 
 
 def _toml(name: str, table: dict[str, Any]) -> str:

@@ -6,8 +6,8 @@ import time
 from contextlib import suppress
 
 from pinfold.core.durations import format_duration
-from pinfold.tiers.events import Events
-from pinfold.tiers.timings import Timings
+from pinfold.tiers.plugins.events import Events
+from pinfold.tiers.running.timings import Timings
 
 _HEARTBEAT = 60.0  # seconds between plain lines about the same thing
 

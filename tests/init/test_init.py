@@ -7,9 +7,9 @@ import pytest
 import yaml
 from _pytest.mark.expression import Expression
 
-from pinfold.tiers.init import texts
-from pinfold.tiers.init.layout import propose_settings
-from pinfold.tiers.init.survey import Found, Survey
+from pinfold.init import texts
+from pinfold.init.layout import propose_settings
+from pinfold.init.survey import Found, Survey
 
 PYPROJECT = b"""[tool.pytest.ini_options]\r
 addopts = "-m 'not integration and not live'"\r

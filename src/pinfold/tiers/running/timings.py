@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from pinfold.core.files import write_atomically
 from pinfold.core.git import Workspace
@@ -15,20 +15,32 @@ _WORKER = 1.0  # the least work, in seconds, that is worth a worker
 _MOST_TESTS = 200_000
 
 
+class TierTiming(NamedTuple):
+    """What a whole run of a tier took."""
+
+    seconds: float
+    work: float  # the sum of its tests' seconds
+    tests: int
+
+
 class Timings:
     """A cache: of two runs that save at once one wins, and a damaged file counts as empty."""
 
     def __init__(self, workspace: Workspace, stored: dict[str, Any]) -> None:
         self.workspace = workspace
         self.tests: dict[str, float] = stored.get("tests", {})
-        # By command, for a whole run: its seconds, its tests' seconds, and how many they were.
-        self.tiers: dict[str, tuple[float, float, int]] = stored.get("tiers", {})
+        self.tiers = {
+            command: TierTiming(*timing) for command, timing in stored.get("tiers", {}).items()
+        }
         self.startup: float = stored.get("startup", 0.0)  # seconds until the first test
 
     @classmethod
     def load(cls, root: StrPath) -> "Timings":
         workspace = Workspace(root)
-        with suppress(OSError, ValueError), open(_path(workspace), "rb") as file:
+        with (
+            suppress(OSError, ValueError, TypeError, AttributeError),
+            open(_path(workspace), "rb") as file,
+        ):
             stored = json.load(file)
             if isinstance(stored, dict) and stored.get("version") == 1:
                 return cls(workspace, stored)

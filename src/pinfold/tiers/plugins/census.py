@@ -1,4 +1,4 @@
-"""The pytest plugin that lists the tests which no tier holds. `unheld` starts it.
+"""The pytest plugin that lists the tests which no tier holds. `untiered` starts it.
 
 PYTEST_DONT_REWRITE
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from pinfold.core.files import write_atomically
-from pinfold.tiers.partition import Selection
+from pinfold.tiers.plugins.partition import Selection
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -20,10 +20,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.pluginmanager.register(Census(config))
+    config.pluginmanager.register(UntieredTests(config))
 
 
-class Census:
+class UntieredTests:
     def __init__(self, config: pytest.Config) -> None:
         self._answer = config.getoption("--pinfold-census")
         self._collected: list[pytest.Item] = []  # before any deselection
@@ -51,9 +51,9 @@ class Census:
     def pytest_collection_modifyitems(self, config: pytest.Config) -> Generator[None]:
         yield  # a conftest.py may add markers
         held = set[pytest.Item]().union(*(tier.among(self._collected) for tier in self._tiers))
-        unheld = [item.nodeid for item in self._collected if item not in held]
+        untiered = [item.nodeid for item in self._collected if item not in held]
         for name in self._broken:
             path = config.rootpath / name.partition("::")[0]
             if not any(tier.has_file(path) for tier in self._tiers):
-                unheld.append(f"{name} (cannot be collected)")
-        write_atomically(self._answer, json.dumps(unheld))
+                untiered.append(f"{name} (cannot be collected)")
+        write_atomically(self._answer, json.dumps(untiered))

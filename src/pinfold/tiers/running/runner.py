@@ -12,19 +12,19 @@ from pinfold.core.errors import BadInput, CheckFailed, Incomplete, Interrupted
 from pinfold.core.files import write_atomically
 from pinfold.core.git import Workspace
 from pinfold.core.text import some
-from pinfold.tiers.child import Signals
-from pinfold.tiers.junit import junit_xml
 from pinfold.tiers.log import log_run
 from pinfold.tiers.needs import Checks, require_needs
-from pinfold.tiers.progress import Progress
-from pinfold.tiers.results import STOPPED, TierResult
+from pinfold.tiers.running.child import Signals
+from pinfold.tiers.running.junit import junit_xml
+from pinfold.tiers.running.progress import Progress
+from pinfold.tiers.running.results import STOPPED, TierResult
+from pinfold.tiers.running.summary import failures_first, summary_markdown, summary_text
+from pinfold.tiers.running.tier_run import Context, TierRun
+from pinfold.tiers.running.timings import Timings
 from pinfold.tiers.settings import Tier, Tiers
-from pinfold.tiers.summary import failures_first, summary_markdown, summary_text
-from pinfold.tiers.tier_run import Context, TierRun
-from pinfold.tiers.timings import Timings
 
 if TYPE_CHECKING:
-    from pinfold.tiers.unheld import Unheld
+    from pinfold.tiers.untiered import Untiered
 
 _TAIL = 16_000  # bytes of a red tier's output that are shown
 _KEPT = 20  # runs whose files are kept beyond a day
@@ -51,43 +51,56 @@ def run_tiers(
         raise BadInput(f"`{words}` is for pytest, and none of these tiers runs it.", code="usage")
     require_needs(tiers, declared.root, checks)
     suite = {tier.name for tier in declared.tiers.values() if tier.gate and tier.pytest is not None}
-    broad = suite <= {tier.name for tier in tiers} or not declared.profiles.keys().isdisjoint(names)
-    run = Run(declared.root, options, full=broad and not options.arguments)
+    has_profile = not declared.profiles.keys().isdisjoint(names)
+    whole_suite = has_profile or suite <= {tier.name for tier in tiers}
+    context = open_context(declared.root, options)
+    runner = Runner(context, options, full=whole_suite and not options.arguments)
     extra = ["--", *options.arguments] if options.arguments else []
 
     def rerun(tier: Tier) -> str:
         return shlex.join(["pinfold", "run", tier.name, *(extra if tier.run is None else [])])
 
-    if not declared.profiles.keys().isdisjoint(names):
-        run.look_for_unheld(declared)
-    return run.finish(run.each([TierRun(tier, run.context, rerun(tier)) for tier in tiers]))
+    if has_profile:
+        runner.look_for_untiered(declared)
+    results = runner.run_all([TierRun(tier, context, rerun(tier)) for tier in tiers])
+    return runner.finish(results)
 
 
-class Run:
-    def __init__(self, root: str, options: Options, *, full: bool) -> None:
+def open_context(root: str, options: Options) -> Context:
+    """Start a run: give it an id, a folder for its output and a deadline."""
+    workspace = Workspace(root)
+    run_id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+    began = options.began or time.monotonic()
+    budget = options.budget or 0
+    # The stop begins early enough for teardown and the summary to fit into the budget.
+    margin = min(budget / 5, 12)
+    show_output = options.show_output or not _INTERACTIVE.isdisjoint(options.arguments)
+    return Context(
+        root=root,
+        workspace=workspace,
+        run_id=run_id,
+        folder=_make_folder(workspace, run_id),
+        arguments=options.arguments,
+        show_output=show_output,
+        began=began,
+        deadline=began + budget - margin if budget else None,
+        budget_grace=margin * 0.6,
+        signals=Signals(),
+        progress=Progress(moving=not show_output),
+        timings=Timings.load(root),
+    )
+
+
+class Runner:
+    """`full` says that the tiers add up to the whole suite, which the run log records."""
+
+    def __init__(self, context: Context, options: Options, *, full: bool) -> None:
+        self.context = context
         self.options = options
         self.full = full
-        self.unheld: Unheld | None = None
-        self.workspace = Workspace(root)
-        self.id = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
-        self.began = options.began or time.monotonic()
-        budget = options.budget or 0
-        # The stop begins early enough for teardown and the summary to fit into the budget.
-        margin = min(budget / 5, 12)
-        show = options.show_output or not _INTERACTIVE.isdisjoint(options.arguments)
-        self.context = Context(
-            root=root,
-            folder=self._folder(),
-            arguments=options.arguments,
-            show_output=show,
-            deadline=self.began + budget - margin if budget else None,
-            budget_grace=margin * 0.6,
-            signals=Signals(),
-            progress=Progress(moving=not show),
-            timings=Timings.load(root),
-        )
+        self.untiered: Untiered | None = None
 
-    def each(self, runs: Sequence[TierRun]) -> list[TierResult]:
+    def run_all(self, runs: Sequence[TierRun]) -> list[TierResult]:
         for tier_run in runs:  # an earlier run's file must not pass for this one's
             write_atomically(junit := self._junit(tier_run.tier), "")
             os.unlink(junit)
@@ -111,8 +124,8 @@ class Run:
 
     def log(self, tier_run: TierRun) -> None:
         log_run(
-            self.workspace,
-            run=self.id,
+            self.context.workspace,
+            run=self.context.run_id,
             command="run",
             tier=tier_run.tier.name,
             full=self.full,
@@ -120,32 +133,39 @@ class Run:
             seconds=tier_run.result.seconds,
         )
 
-    def look_for_unheld(self, declared: Tiers) -> None:
+    def look_for_untiered(self, declared: Tiers) -> None:
         """A profile passes for the whole suite, so `finish` must name what it cannot run.
 
         Call this before the tiers, or its pytest might overwrite the reports that theirs wrote.
         """
-        from pinfold.tiers.unheld import cached_unheld
+        from pinfold.tiers.untiered import cached_untiered
 
         budget = self.options.budget
-        self.unheld = cached_unheld(declared, budget / 5 if budget else None)
+        self.untiered = cached_untiered(declared, budget / 5 if budget else None)
 
     def finish(self, results: list[TierResult], **more: object) -> dict[str, object]:
         say = self.context.progress.say
         say(f"\n{summary_text(results)}")
-        remark = self.unheld.remark if self.unheld else None
+        remark = self.untiered.remark if self.untiered else None
         if remark:
             say(remark)
         if self.options.summary:
-            try:
-                with open(self.options.summary, "a", encoding="utf-8", errors="replace") as file:
-                    file.write(summary_markdown(results, remark))
-            except OSError as error:
-                say(f"The Markdown summary was not written: {error}")
-        seconds = round(time.monotonic() - self.began, 3)
+            self._append_summary(self.options.summary, summary_markdown(results, remark))
+        seconds = round(time.monotonic() - self.context.began, 3)
         data = {"tiers": failures_first(results), "seconds": seconds, **more}
-        if self.unheld:
-            data["in_no_tier"] = None if self.unheld.problem else self.unheld.tests
+        if self.untiered:
+            data["in_no_tier"] = None if self.untiered.problem else self.untiered.tests
+        self._raise_unless_passed(results, data)
+        return data
+
+    def _append_summary(self, path: str, markdown: str) -> None:
+        try:
+            with open(path, "a", encoding="utf-8", errors="replace") as file:
+                file.write(markdown)
+        except OSError as error:
+            self.context.progress.say(f"The Markdown summary was not written: {error}")
+
+    def _raise_unless_passed(self, results: list[TierResult], data: dict[str, object]) -> None:
         red = ", ".join(result.name for result in results if result.red)
         left = [result.name for result in results if result.status in ("incomplete", "not_run")]
         if self.context.signals.count and (red or left):
@@ -159,7 +179,6 @@ class Run:
                 + self.carry_on(left),
                 data=data,
             )
-        return data
 
     def carry_on(self, left: list[str]) -> str:
         extra = ["--", *self.options.arguments] if self.options.arguments else []
@@ -189,22 +208,23 @@ class Run:
         folder = self.options.junit_dir or self.context.folder
         return os.path.abspath(os.path.join(folder, f"{tier.name}.xml"))
 
-    def _folder(self) -> str:
-        """A folder for this run's output, outside the tree that the tests see."""
-        try:
-            reports = os.path.join(self.workspace.make_state_dir(), "reports")
-            os.makedirs(os.path.join(reports, self.id))
-        except OSError:  # a read-only checkout can still be tested
-            import tempfile
 
-            return tempfile.mkdtemp(prefix="pinfold-")
-        yesterday = time.strftime("%Y%m%dT%H%M%S", time.gmtime(time.time() - 86_400))
-        for name in sorted(os.listdir(reports))[:-_KEPT]:
-            if name < yesterday:
-                import shutil
+def _make_folder(workspace: Workspace, run_id: str) -> str:
+    """A folder for a run's output, outside the tree that the tests see. Old ones are removed."""
+    try:
+        reports = os.path.join(workspace.make_state_dir(), "reports")
+        os.makedirs(os.path.join(reports, run_id))
+    except OSError:  # a read-only checkout can still be tested
+        import tempfile
 
-                shutil.rmtree(os.path.join(reports, name), ignore_errors=True)
-        return os.path.join(reports, self.id)
+        return tempfile.mkdtemp(prefix="pinfold-")
+    yesterday = time.strftime("%Y%m%dT%H%M%S", time.gmtime(time.time() - 86_400))
+    for name in sorted(os.listdir(reports))[:-_KEPT]:
+        if name < yesterday:
+            import shutil
+
+            shutil.rmtree(os.path.join(reports, name), ignore_errors=True)
+    return os.path.join(reports, run_id)
 
 
 def _tail(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Follow what `_reporter` writes from inside a tier's pytest."""
+"""Follow what `reporter` writes from inside a tier's pytest."""
 
 import json
 from collections import Counter

@@ -13,8 +13,8 @@ from typing import Any, BinaryIO
 
 import pytest
 
-from pinfold.tiers.bounds import Bound
-from pinfold.tiers.events import EVENTS, PROBE, opened
+from pinfold.tiers.plugins.bounds import Bound
+from pinfold.tiers.plugins.events import EVENTS, PROBE, opened
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -24,7 +24,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if any(config.getoption(bound.value) for bound in Bound):
-        from pinfold.tiers.partition import Partition
+        from pinfold.tiers.plugins.partition import Partition
 
         config.pluginmanager.register(Partition(config))
     # Taken out of the environment: workers, and any pytest that a test starts, must not report.
@@ -53,7 +53,7 @@ class Reporter:
         if session.items:  # xdist's controller collects nothing
             tests = [item.nodeid for item in session.items]
             if self.probe and not session.testsfailed:
-                from pinfold.tiers.timings import Timings
+                from pinfold.tiers.running.timings import Timings
 
                 if (workers := Timings.load(".").workers(tests, self.probe)) > 1:
                     self.send("workers", workers)

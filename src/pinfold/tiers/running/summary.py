@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pinfold.core.durations import format_duration
 from pinfold.core.text import columns, markdown_code, markdown_table, markdown_text, printable, some
-from pinfold.tiers.results import STATUSES, TierResult
+from pinfold.tiers.running.results import STATUSES, TierResult
 from pinfold.tiers.settings import Tier, Tiers
 
 

@@ -1,11 +1,12 @@
 """What became of a tier. Only a run that finished, and proved something, has passed."""
 
 import signal
+from enum import IntEnum
 from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
-from pinfold.tiers.events import Events
+from pinfold.tiers.plugins.events import Events
 
 if TYPE_CHECKING:
     from pinfold.gate import GateResult
@@ -17,7 +18,23 @@ Stop = Literal["timeout", "budget", "interrupted"]
 
 STOPPED: dict[Stop, str] = {"budget": "the time budget ran out", "interrupted": "interrupted"}
 _OUTCOMES = ("failed", "error", "passed", "skipped", "xfailed")
-_EXITS = {2: "pytest stopped early", 4: "pytest refused its arguments or a conftest.py"}
+
+
+class _Exit(IntEnum):
+    """pytest's exit codes for an orderly end. Importing them from pytest would slow the start."""
+
+    OK = 0
+    TESTS_FAILED = 1
+    INTERRUPTED = 2
+    USAGE_ERROR = 4
+    NO_TESTS_COLLECTED = 5
+    TOO_MANY_WARNINGS = 6
+
+
+_EXITS: dict[int, str] = {
+    _Exit.INTERRUPTED: "pytest stopped early",
+    _Exit.USAGE_ERROR: "pytest refused its arguments or a conftest.py",
+}
 
 
 class TierResult(msgspec.Struct):
@@ -55,35 +72,43 @@ def judge_command(code: int, stop: Stop | None) -> tuple[Status, str]:
 
 
 def judge_pytest(code: int, stop: Stop | None, events: Events) -> tuple[Status, str]:
+    """The status, and a line with the reason and the counts."""
+    status, reason = _pytest_status(code, stop, events)
+    counts = events.counts
+    counted = [f"{counts[outcome]:,} {outcome}" for outcome in _OUTCOMES if outcome in counts]
+    if events.not_run:
+        counted.append(f"{len(events.not_run):,} not run")
+    return status, "; ".join(part for part in (reason, ", ".join(counted)) if part)
+
+
+def _pytest_status(code: int, stop: Stop | None, events: Events) -> tuple[Status, str]:
     counts = events.counts
     failed = "failed" in counts or "error" in counts
-    words = [f"{counts[outcome]:,} {outcome}" for outcome in _OUTCOMES if outcome in counts]
-    if left := len(events.not_run):
-        words.append(f"{left:,} not run")
     during = f" during {', '.join(list(events.running)[:3])}" if events.running else ""
-
-    def verdict(status: Status, why: str = "") -> tuple[Status, str]:
-        return status, "; ".join(part for part in (why, ", ".join(words)) if part)
-
     if stop == "timeout":
-        return verdict("timed_out", f"over its timeout{during}")
+        return "timed_out", f"over its timeout{during}"
     if stop:
-        return verdict("failed", STOPPED[stop]) if failed else verdict(*_cut_short(stop))
-    if code == 4 and not counts:
-        return verdict("failed", _EXITS[4])
-    if code not in (0, 1, 2, 4, 5, 6) or not events.finished:
-        return verdict("crashed", f"pytest ended with {_ending(code)}{during}")
+        return ("failed", STOPPED[stop]) if failed else _cut_short(stop)
+    if code == _Exit.USAGE_ERROR and not counts:
+        return "failed", _EXITS[code]
+    if code not in list(_Exit) or not events.finished:
+        return "crashed", f"pytest ended with {_ending(code)}{during}"
     if failed:
-        return verdict("failed")
-    if code not in (0, 5):  # a plugin's verdict, such as too little coverage, or pytest.exit()
-        return verdict("failed", _EXITS.get(code, f"pytest ended with {_ending(code)}"))
+        return "failed", ""
+    return _status_without_failures(code, events)
+
+
+def _status_without_failures(code: int, events: Events) -> tuple[Status, str]:
+    if code not in (_Exit.OK, _Exit.NO_TESTS_COLLECTED):
+        # A plugin's verdict, such as too little coverage, or pytest.exit().
+        return "failed", _EXITS.get(code, f"pytest ended with {_ending(code)}")
     if not events.collected:
-        return verdict("empty", "no test was collected")
-    if not counts.keys() & {"passed", "xfailed"}:
-        return verdict("empty", "no test ran")
-    if left or code:
-        return verdict("failed", _EXITS[2])
-    return verdict("passed")
+        return "empty", "no test was collected"
+    if not events.counts.keys() & {"passed", "xfailed"}:
+        return "empty", "no test ran"
+    if events.not_run or code != _Exit.OK:
+        return "failed", _EXITS[_Exit.INTERRUPTED]
+    return "passed", ""
 
 
 def _cut_short(stop: Stop) -> tuple[Status, str]:

@@ -4,10 +4,11 @@ import ast
 import re
 import shlex
 from collections.abc import Collection, Iterable
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from pinfold.tiers.init.survey import Found, Survey
+from pinfold.init.survey import Found, Survey
 
 
 class Kind(NamedTuple):
@@ -74,52 +75,87 @@ class _Tiers:
         return [name for name, kind in self.kinds.items() if kind in kinds]
 
 
+@dataclass
+class _Layout:
+    """What a project's folders and markers say about its tests."""
+
+    folders: dict[str, str]  # the kind of each folder that becomes a tier
+    markers: dict[str, str]  # the kind of each marker that becomes a tier
+    paid_folders: list[str]
+    paid_markers: list[str]
+    eval_files: list[str]  # with evals that can cost money, outside those folders and markers
+    tests: list[Found]  # all that are not in `eval_files`
+    testpaths: list[str]
+    expression: str  # the gate's -m
+
+
 def propose_settings(found: Survey) -> dict[str, Any]:
     """The tables `tiers`, `profiles` and `gate`."""
-    folders = _tier_folders(found.tests, found.testpaths)
-    paid_folders = [folder for folder, kind in folders.items() if kind in _PAID]
-    markers = {marker: kind for marker in _markers(found.tests) if (kind := _marker_kind(marker))}
-    paid_markers = [marker for marker, kind in markers.items() if kind in _PAID]
-    enabled = [marker for marker, kind in markers.items() if _KINDS[kind].enabled]
-    expression = _enabling(found.expression, enabled, paid_markers)
-    eval_files = _stray_eval_files(found.tests, paid_folders, paid_markers)
-    tests = [test for test in found.tests if test.file not in eval_files]
-    tiers = _Tiers(found.expression, expression)
-
-    loose = [test for test in tests if not _within(test.file, folders)]
-    apart = [marker for marker in _markers(loose) if marker in markers.keys() - paid_markers]
-    rest = _rest(loose, [*folders, *eval_files], found.testpaths)
-    tiers.add("unit", "unit", rest, loose, expression, *_none_of(apart))
-    for folder, kind in folders.items():
-        pool = [test for test in tests if _within(test.file, [folder])]
-        paths = [folder, *_ignoring(file for file in eval_files if _within(file, [folder]))]
-        tiers.add(kind, kind, paths, pool, "" if kind in _PAID else expression)
-    for position, marker in enumerate(apart):
-        taken = _none_of([*apart[:position], *paid_markers])
-        tiers.add(marker, markers[marker], rest, loose, marker, *taken)
-    in_eval_files = [test for test in found.tests if test.file in eval_files]
-    tiers.add("evals", "evals", eval_files, in_eval_files)
-
-    unclaimed = [test for test in tests if not _within(test.file, paid_folders)]
-    elsewhere = _ignoring([*paid_folders, *eval_files])
-    claimed: list[str] = []
-    for kind in _PAID:
-        if marked := [marker for marker in paid_markers if markers[marker] == kind]:
-            tiers.add(kind, kind, elsewhere, unclaimed, " or ".join(marked), *_none_of(claimed))
-            claimed += marked
+    layout = _read_layout(found)
+    tiers = _Tiers(found.expression, layout.expression)
+    _add_main_tiers(tiers, layout)
+    in_eval_files = [test for test in found.tests if test.file in layout.eval_files]
+    tiers.add("evals", "evals", layout.eval_files, in_eval_files)
+    _add_paid_marker_tiers(tiers, layout)
     for name in tiers.of_kind("faults"):
         tiers.tables[name]["after"] = tiers.of_kind("integration", "e2e")
 
-    always = {str(up) for test in tests for up in _near_top(test, found.testpaths, _ALWAYS)}
+    always = {
+        str(folder) for test in layout.tests for folder in _near_top(test, found.testpaths, _ALWAYS)
+    }
     left_out = tiers.of_kind(*_PAID, "slow")
+    changed_expression = layout.expression if layout.expression != found.expression else None
     return {
-        "gate": {
-            "always": sorted(always),
-            "marker_expression": expression if expression != found.expression else None,
-        },
+        "gate": {"always": sorted(always), "marker_expression": changed_expression},
         "tiers": tiers.tables,
         "profiles": {"pr": [name for name in tiers.tables if name not in left_out]},
     }
+
+
+def _read_layout(found: Survey) -> _Layout:
+    folders = _tier_folders(found.tests, found.testpaths)
+    markers = {marker: kind for marker in _markers(found.tests) if (kind := _marker_kind(marker))}
+    paid_folders = [folder for folder, kind in folders.items() if kind in _PAID]
+    paid_markers = [marker for marker, kind in markers.items() if kind in _PAID]
+    enabled = [marker for marker, kind in markers.items() if _KINDS[kind].enabled]
+    eval_files = _stray_eval_files(found.tests, paid_folders, paid_markers)
+    return _Layout(
+        folders=folders,
+        markers=markers,
+        paid_folders=paid_folders,
+        paid_markers=paid_markers,
+        eval_files=eval_files,
+        tests=[test for test in found.tests if test.file not in eval_files],
+        testpaths=found.testpaths,
+        expression=_enabling(found.expression, enabled, paid_markers),
+    )
+
+
+def _add_main_tiers(tiers: _Tiers, layout: _Layout) -> None:
+    """`unit`, then a tier for each folder, then one for each marker that costs no money."""
+    loose = [test for test in layout.tests if not _within(test.file, layout.folders)]
+    free_markers = layout.markers.keys() - layout.paid_markers
+    own_tier = [marker for marker in _markers(loose) if marker in free_markers]
+    rest = _rest(loose, [*layout.folders, *layout.eval_files], layout.testpaths)
+    tiers.add("unit", "unit", rest, loose, layout.expression, *_none_of(own_tier))
+    for folder, kind in layout.folders.items():
+        pool = [test for test in layout.tests if _within(test.file, [folder])]
+        ignored = _ignoring(file for file in layout.eval_files if _within(file, [folder]))
+        tiers.add(kind, kind, [folder, *ignored], pool, "" if kind in _PAID else layout.expression)
+    for position, marker in enumerate(own_tier):
+        taken = _none_of([*own_tier[:position], *layout.paid_markers])
+        tiers.add(marker, layout.markers[marker], rest, loose, marker, *taken)
+
+
+def _add_paid_marker_tiers(tiers: _Tiers, layout: _Layout) -> None:
+    pool = [test for test in layout.tests if not _within(test.file, layout.paid_folders)]
+    ignored = _ignoring([*layout.paid_folders, *layout.eval_files])
+    claimed: list[str] = []
+    for kind in _PAID:
+        markers = [marker for marker in layout.paid_markers if layout.markers[marker] == kind]
+        if markers:
+            tiers.add(kind, kind, ignored, pool, " or ".join(markers), *_none_of(claimed))
+            claimed += markers
 
 
 def _stray_eval_files(tests: list[Found], folders: list[str], markers: list[str]) -> list[str]:

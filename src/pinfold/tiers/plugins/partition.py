@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import pytest
 from _pytest.mark import deselect_by_keyword, deselect_by_mark
 
-from pinfold.tiers.bounds import Bound
+from pinfold.tiers.plugins.bounds import Bound
 
 
 class Selection:

@@ -9,8 +9,8 @@ from collections import Counter
 from collections.abc import Iterable
 from xml.etree.ElementTree import Element, SubElement, parse, tostring
 
-from pinfold.tiers.events import Case, Events
-from pinfold.tiers.results import TierResult
+from pinfold.tiers.plugins.events import Case, Events
+from pinfold.tiers.running.results import TierResult
 
 _ELEMENTS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}
 _FORBIDDEN = "[\0-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]"  # even as references

@@ -1,1 +1,0 @@
-"""`pinfold init`: look at a project and propose how to set it up. PYTEST_DONT_REWRITE"""

@@ -1,0 +1,1 @@
+"""What runs inside a tier's pytest, and the options and events that connect it to the runner."""
