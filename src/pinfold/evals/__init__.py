@@ -8,7 +8,8 @@ from pinfold.evals.judges import Judge
 from pinfold.evals.loading import load_cases
 from pinfold.evals.options import Variant
 from pinfold.evals.prices import Price
-from pinfold.evals.report import Comparison, Report
+from pinfold.evals.report import Report, load_report
+from pinfold.evals.results import Comparison
 from pinfold.evals.scorers import (
     Score,
     at_least,
@@ -21,7 +22,6 @@ from pinfold.evals.scorers import (
     valid_json,
     within,
 )
-from pinfold.evals.stored import load_report
 
 __all__ = [
     "Case",

@@ -12,7 +12,8 @@ from pinfold.evals.columns import plain_name
 from pinfold.evals.evaluation import Evaluation
 from pinfold.evals.labels import critical_key, label
 from pinfold.evals.options import Options
-from pinfold.evals.report import Agreement, Report
+from pinfold.evals.report import Report
+from pinfold.evals.results import Agreement
 from pinfold.evals.scorers import Scorer, as_score
 from pinfold.evals.statistics import cohens_kappa
 

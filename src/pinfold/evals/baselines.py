@@ -6,8 +6,8 @@ from pinfold.core.errors import BadInput
 from pinfold.core.files import write_atomically
 from pinfold.core.settings import StrPath
 from pinfold.evals.attempts import Mark
-from pinfold.evals.report import Report
-from pinfold.evals.stored import decode_file, load_report, schema_of
+from pinfold.evals.results import ReportData
+from pinfold.evals.stored import decode_file, read_report, schema_of
 
 SCHEMA = "pinfold.baseline.v1"
 
@@ -28,11 +28,11 @@ class Baseline(msgspec.Struct, tag_field="schema", tag=SCHEMA, forbid_unknown_fi
     cases: list[Entry]
 
 
-def as_baseline(source: Report | StrPath) -> Baseline:
-    if not isinstance(source, Report):
+def as_baseline(source: ReportData | StrPath) -> Baseline:
+    if not isinstance(source, ReportData):
         if schema_of(source) == SCHEMA:
             return decode_file(source, Baseline)
-        source = load_report(source)
+        source = read_report(source)
     run = source.run
     if run.stopped:
         raise BadInput(f"The run of {run.name} is incomplete, so it cannot be a baseline.")
@@ -52,7 +52,7 @@ def as_baseline(source: Report | StrPath) -> Baseline:
     return Baseline(run.name, run.started, run.repeats, run.repeat_score, entries)
 
 
-def save_baseline(report: Report, path: StrPath) -> None:
+def save_baseline(report: ReportData, path: StrPath) -> None:
     baseline = as_baseline(report)
     entries = sorted(baseline.cases, key=lambda entry: (entry.id, entry.variant))
     baseline.cases = []

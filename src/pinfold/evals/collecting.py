@@ -50,10 +50,8 @@ class Collector:
         self.other_calls: dict[str, list[ModelCall]] = {}
         self.total = len(setup.cases) * setup.repeats * len(setup.variants)
         self.stopped: str | None = None
-        self._keep_earlier_answers()
-        self.resumed = self.done = sum(map(len, self.answers.values()))
-        if self.resumed:
-            unbounded("it resumed an eval")
+        self.resumed = 0
+        self.done = 0
 
     def _jobs(self) -> Iterator[Job]:
         for case in self._setup.cases:
@@ -63,7 +61,8 @@ class Collector:
     def _key(self, variant: str, case: Case) -> str:
         return self._keys[case.id] + variant
 
-    def _keep_earlier_answers(self) -> None:
+    def resume(self) -> None:
+        """Take over the answers that an interrupted run left in the journal. Call this first."""
         kept = self._journal.read()
         for variant in self._setup.variants:
             self.answers[variant] = {}
@@ -72,6 +71,10 @@ class Collector:
                 for case, repeat in self._jobs():
                     if attempt := kept.get((self._key(variant, case), repeat)):
                         self.answers[variant][case.id, repeat] = attempt
+        self.resumed = sum(map(len, self.answers.values()))
+        self.done = self.resumed
+        if self.resumed:
+            unbounded("it resumed an eval")
 
     def batches(self, progress: Progress | None, *, own_loop: bool) -> Iterator[Work]:
         """A variant at a time, so that every call in the ledger is of a known variant."""

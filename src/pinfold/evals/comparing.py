@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from pinfold.evals.attempts import Grade, Mark
 from pinfold.evals.baselines import Baseline, Entry
-from pinfold.evals.report import Comparison, Difference, Flip, Report, Result, titled
+from pinfold.evals.results import Comparison, Difference, Flip, ReportData, Result, titled
 from pinfold.evals.statistics import chance_of_loss, paired_interval
 
 SIGNIFICANCE = 0.05
@@ -51,14 +51,31 @@ def _difference(variant: str, stage: str, changes: list[float]) -> Difference:
     )
 
 
-def compare(baseline: Baseline, report: Report, significance: float = SIGNIFICANCE) -> Comparison:
-    entries = {(entry.id, entry.variant): entry for entry in baseline.cases}
+def compare(
+    baseline: Baseline, report: ReportData, significance: float = SIGNIFICANCE
+) -> Comparison:
     known_ids = dict.fromkeys(entry.id for entry in baseline.cases)
     current_ids = dict.fromkeys(result.id for result in report.cases)
     found = Comparison(f"{baseline.name} of {baseline.started}")
     found.added = [case for case in current_ids if case not in known_ids]
     found.removed = [case for case in known_ids if case not in current_ids]
-    edited = {}
+    changes = _pair_cases(found, baseline, report)
+    for variant, scores in report.variants.items():
+        for stage in scores.stages:
+            if changes[variant, stage]:
+                found.differences.append(_difference(variant, stage, changes[variant, stage]))
+            else:
+                found.uncompared.append(titled(variant, stage))
+    _mark_regressions(found.differences, report, significance)
+    return found
+
+
+def _pair_cases(
+    found: Comparison, baseline: Baseline, report: ReportData
+) -> dict[tuple[str, str], list[float]]:
+    """Each case's change in credit, by variant and stage. Flips and edits go into `found`."""
+    entries = {(entry.id, entry.variant): entry for entry in baseline.cases}
+    edited = []
     changes: dict[tuple[str, str], list[float]] = defaultdict(list)
     for result in report.cases:
         # The baseline of a lone task serves for every variant.
@@ -66,28 +83,27 @@ def compare(baseline: Baseline, report: Report, significance: float = SIGNIFICAN
         if entry is None:
             continue
         if entry.digest and result.digest and entry.digest != result.digest:
-            edited[result.id] = True
+            edited.append(result.id)
             continue
         _note_flips(found, entry, result)
         for stage in result.marks.keys() & entry.marks.keys():
             change = result.marks[stage].credit - entry.marks[stage].credit
             changes[result.variant, stage].append(change)
-    found.edited = list(edited)
-    for variant, scores in report.variants.items():
-        for stage in scores.stages:
-            if changes[variant, stage]:
-                found.differences.append(_difference(variant, stage, changes[variant, stage]))
-            else:
-                found.uncompared.append(titled(variant, stage))
-    # Each stage that moved is one more chance for noise, so they share the level (Bonferroni).
+    found.edited = list(dict.fromkeys(edited))
+    return changes
+
+
+def _mark_regressions(
+    differences: list[Difference], report: ReportData, significance: float
+) -> None:
+    """Each stage that moved is one more chance for noise, so they share the level (Bonferroni)."""
     tested = [
         difference
-        for difference in found.differences
+        for difference in differences
         if (difference.better or difference.worse) and report.variants[difference.variant].checked
     ]
     for difference in tested:
         difference.regression = difference.chance < significance / len(tested)
-    return found
 
 
 def _note_flips(found: Comparison, entry: Entry, result: Result) -> None:
@@ -112,7 +128,7 @@ def _described(mark: Mark) -> str:
     return f"{mark.actual} ({grade})"
 
 
-def objections(baseline: Baseline, report: Report, found: Comparison) -> Iterator[str]:
+def objections(baseline: Baseline, report: ReportData, found: Comparison) -> Iterator[str]:
     """Why the comparison fails the eval, if it does."""
     for difference in found.differences:
         if difference.regression:
@@ -129,11 +145,11 @@ def objections(baseline: Baseline, report: Report, found: Comparison) -> Iterato
             for difference in found.differences
             if difference.variant == variant
         }
-        thin = not paired
+        too_few_pairs = not paired
         for name, stage in scores.stages.items():
             before = len({entry.id for entry in baseline.cases if name in entry.marks})
-            thin |= 2 * paired.get(name, 0) < min(before, stage.total)
-        if thin:
+            too_few_pairs |= 2 * paired.get(name, 0) < min(before, stage.total)
+        if too_few_pairs:
             yield (
                 f"{titled(variant, 'the baseline')} has under half of these cases and stages "
                 f"as they now are. Renew it with pytest {UPDATE}"

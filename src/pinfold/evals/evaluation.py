@@ -24,7 +24,8 @@ from pinfold.evals.collecting import Collector
 from pinfold.evals.ledgers import ScriptedModel
 from pinfold.evals.options import Options, Tasks, read_setup
 from pinfold.evals.progress import terminal_progress
-from pinfold.evals.report import Report, Result, Run
+from pinfold.evals.report import Report
+from pinfold.evals.results import Result, RunInfo
 from pinfold.evals.resuming import how_to_go_on, open_journal
 from pinfold.evals.revision import read_revision
 from pinfold.evals.scheduling import Work
@@ -69,7 +70,7 @@ class Evaluation:
             self._test = os.environ.get("PYTEST_CURRENT_TEST", "").rpartition(" ")[0]
             self._cleaner = Cleaner()
         self._run = self._describe_run()
-        self._guard = guarding.BaselineGuard(self._run, options)
+        self._guard = guarding.find_baseline(self._run, options)
         # Now, before a task can alter its case.
         self._digests = [question_digest(case) for case in self._setup.cases]
         self._inputs = [self._shown(case.input) for case in self._setup.cases]
@@ -82,12 +83,12 @@ class Evaluation:
         tasks = [variant.task for variant in self._setup.variants.values()]
         return [getattr(task, "__qualname__", type(task).__qualname__) for task in tasks]
 
-    def _describe_run(self) -> Run:
+    def _describe_run(self) -> RunInfo:
         prompts = self._options.get("prompts", ())
         if isinstance(prompts, Mapping):
             prompts = [f"{prompt}@{version}" for prompt, version in prompts.items()]
         test_name = re.sub(r"^[^:]*/|\.py(?=::)|\btest_", "", self._test)
-        return Run(
+        return RunInfo(
             name=self._options.get("name") or test_name or self._task_names()[0],
             started=datetime.now(UTC).isoformat(timespec="milliseconds"),
             model=self._options.get("model"),
@@ -123,6 +124,7 @@ class Evaluation:
             self._collector = Collector(
                 self._setup, self._options, self._journal, self._models, self._cleaner
             )
+            self._collector.resume()
             progress = self._options.get("progress", on_terminal)
             try:
                 yield self._collector.batches(progress, own_loop=own_loop)

@@ -2,6 +2,7 @@
 
 import os
 import zlib
+from dataclasses import dataclass
 from pathlib import Path
 
 from pinfold.core import eval_session
@@ -9,55 +10,59 @@ from pinfold.core.errors import BadInput
 from pinfold.evals.baselines import SCHEMA, Baseline, as_baseline, save_baseline
 from pinfold.evals.comparing import SIGNIFICANCE, UPDATE, compare, objections
 from pinfold.evals.options import Options
-from pinfold.evals.report import Report, Run
+from pinfold.evals.report import Report
+from pinfold.evals.results import RunInfo
 from pinfold.evals.stored import SLUG_LIMIT, schema_of, slug
 
 FOLDER = "evals/baselines"
 
 
+@dataclass(frozen=True)
 class BaselineGuard:
-    """Made before anything is paid for, and where the gate sees which file it reads."""
+    """What to do with a finished report. With no field set, nothing."""
 
-    def __init__(self, run: Run, options: Options) -> None:
-        session = eval_session.current()
-        self._significance = options.get("significance", SIGNIFICANCE)
-        self._baseline: Baseline | None = None
-        self._renew: Path | None = None
-        self._absent: Path | None = None
-        by_default = "baseline" not in options
-        source = options.get("baseline", _default_path(run.name, session))
-        if source is None:
-            return
-        if not isinstance(source, Report):
-            source = Path(source).absolute()
-            if not source.exists():
-                self._absent = source
-            # A whole report that serves as a baseline is never written over.
-            if session and session.update_baselines and not _is_a_report(source):
-                self._renew = source
-                return
-            if self._absent and by_default:
-                return
-            if self._absent:
-                raise BadInput(f"There is no baseline {source}. Write it with pytest {UPDATE}.")
-        self._baseline = as_baseline(source)
-        if by_default and self._baseline.name != run.name:
-            raise BadInput(f"{source} is the baseline of {self._baseline.name}. Rename an eval.")
-        _check_alike(self._baseline, run)
+    baseline: Baseline | None = None  # compare with this
+    significance: float = SIGNIFICANCE
+    renew: Path | None = None  # write the baseline here
+    absent: Path | None = None  # say that there is none here
 
     def apply(self, report: Report) -> None:
         notes = report.run.notes
-        if self._renew and report.passed:
-            save_baseline(report, self._renew)
-            notes.append(f"wrote the baseline {_shown(self._renew)}")
-        elif self._renew:
+        if self.renew and report.passed:
+            save_baseline(report, self.renew)
+            notes.append(f"wrote the baseline {_shown(self.renew)}")
+        elif self.renew:
             notes.append("a failed eval does not become the baseline")
-        elif self._absent:
-            notes.append(f"no baseline at {_shown(self._absent)}")
-        elif self._baseline and not report.run.stopped:
-            report.comparison = compare(self._baseline, report, self._significance)
-            for objection in objections(self._baseline, report, report.comparison):
+        elif self.absent:
+            notes.append(f"no baseline at {_shown(self.absent)}")
+        elif self.baseline and not report.run.stopped:
+            report.comparison = compare(self.baseline, report, self.significance)
+            for objection in objections(self.baseline, report, report.comparison):
                 report.fail(objection)
+
+
+def find_baseline(run: RunInfo, options: Options) -> BaselineGuard:
+    """Call this before anything is paid for, and where the gate sees which file it reads."""
+    session = eval_session.current()
+    by_default = "baseline" not in options
+    source = options.get("baseline", _default_path(run.name, session))
+    if source is None:
+        return BaselineGuard()
+    if not isinstance(source, Report):
+        source = Path(source).absolute()
+        exists = source.exists()
+        # A whole report that serves as a baseline is never written over.
+        if session and session.update_baselines and not _is_a_report(source):
+            return BaselineGuard(renew=source)
+        if not exists and by_default:
+            return BaselineGuard(absent=source)
+        if not exists:
+            raise BadInput(f"There is no baseline {source}. Write it with pytest {UPDATE}.")
+    baseline = as_baseline(source)
+    if by_default and baseline.name != run.name:
+        raise BadInput(f"{source} is the baseline of {baseline.name}. Rename an eval.")
+    _check_alike(baseline, run)
+    return BaselineGuard(baseline, options.get("significance", SIGNIFICANCE))
 
 
 def _default_path(name: str, session: eval_session.EvalSession | None) -> Path:
@@ -74,7 +79,7 @@ def _is_a_report(path: Path) -> bool:
         return False
 
 
-def _check_alike(baseline: Baseline, run: Run) -> None:
+def _check_alike(baseline: Baseline, run: RunInfo) -> None:
     """The worst of three is lower than the worst of one, with no change to the application."""
     before = _scoring(baseline.repeat_score, baseline.repeats)
     now = _scoring(run.repeat_score, run.repeats)

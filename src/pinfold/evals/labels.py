@@ -44,10 +44,7 @@ def _plain(value: object) -> object:
     if isinstance(value, numbers.Integral):
         return int(value)
     if isinstance(value, numbers.Real | Decimal):
-        number = float(value)
-        if not number.is_integer():
-            number = float(f"{number:.{_FLOAT_DIGITS}g}")
-        return int(Decimal(repr(number))) if number.is_integer() else number
+        return _plain_number(float(value))
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, UUID):
@@ -59,6 +56,12 @@ def _plain(value: object) -> object:
     if isinstance(value, set | frozenset):
         return sorted(map(_plain, value), key=label)
     raise Misuse(f"A label is text, a number, a boolean or a list of them, not {value!r}.")
+
+
+def _plain_number(number: float) -> int | float:
+    if not number.is_integer():
+        number = float(f"{number:.{_FLOAT_DIGITS}g}")
+    return int(Decimal(repr(number))) if number.is_integer() else number
 
 
 @lru_cache(4096)

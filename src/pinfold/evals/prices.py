@@ -7,7 +7,7 @@ import msgspec
 
 from pinfold.core.errors import BadInput, Invalid
 from pinfold.evals.attempts import Attempt, ModelCall
-from pinfold.evals.report import Cost, Spending
+from pinfold.evals.results import Cost, Spending
 
 UNNAMED_MODEL = "(unnamed)"
 

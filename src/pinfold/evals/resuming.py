@@ -16,7 +16,7 @@ from pinfold.evals.cases import digest_of
 from pinfold.evals.journal import Journal
 from pinfold.evals.ledgers import ScriptedModel
 from pinfold.evals.options import Options, Setup
-from pinfold.evals.report import Run
+from pinfold.evals.results import RunInfo
 from pinfold.evals.revision import Revision
 
 # What differs between two shells, or two runs of a CI job, and cannot choose an answer.
@@ -40,7 +40,7 @@ def open_journal(
     identity: str,
     revision: Revision,
     setup: Setup,
-    run: Run,
+    run: RunInfo,
     options: Options,
     models: Sequence[ScriptedModel],
 ) -> Journal:

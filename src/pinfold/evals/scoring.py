@@ -13,11 +13,11 @@ from pinfold.evals.cases import Case
 from pinfold.evals.comparing import between_variants
 from pinfold.evals.options import RepeatScore, Setup
 from pinfold.evals.prices import billed_calls, cost_of
-from pinfold.evals.report import (
+from pinfold.evals.report import Report
+from pinfold.evals.results import (
     Critical,
-    Report,
     Result,
-    Run,
+    RunInfo,
     Source,
     Stage,
     Tally,
@@ -56,7 +56,7 @@ def _one_mark(repeats: list[Mark], repeat_score: RepeatScore) -> Mark:
 def score(
     setup: Setup,
     results: list[Result],
-    run: Run,
+    run: RunInfo,
     attempts: Mapping[str, Sequence[Attempt]],
     other_calls: Mapping[str, list[ModelCall]],
 ) -> Report:
@@ -75,11 +75,7 @@ def score(
         )
         if variant.check and not run.stopped:
             reasons += _shortfalls(name, own, stages)
-    critical = [
-        Critical(result.id, result.category, reason, result.variant)
-        for result in results
-        for reason in result.critical
-    ]
+    critical = _critical_failures(results)
     if blocking := sum(variants[failure.variant].checked for failure in critical):
         reasons.insert(0, f"{blocking} critical failure(s)")
     if run.stopped:
@@ -99,6 +95,14 @@ def score(
         variants=variants,
         differences=between_variants(results, list(variants), list(setup.thresholds)),
     )
+
+
+def _critical_failures(results: list[Result]) -> list[Critical]:
+    return [
+        Critical(result.id, result.category, reason, result.variant)
+        for result in results
+        for reason in result.critical
+    ]
 
 
 def _shortfalls(variant: str, results: list[Result], stages: dict[str, Stage]) -> Iterator[str]:

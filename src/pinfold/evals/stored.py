@@ -10,7 +10,7 @@ import msgspec
 from pinfold.core.errors import BadInput
 from pinfold.core.files import read_text
 from pinfold.core.settings import StrPath
-from pinfold.evals.report import SCHEMA, Report, Run, Tally, VariantScores
+from pinfold.evals.results import SCHEMA, ReportData, RunInfo, Tally, VariantScores
 
 T = TypeVar("T")
 SLUG_LIMIT = 60
@@ -23,7 +23,7 @@ class _Tagged(msgspec.Struct):
     schema: str
 
 
-class _FirstReport(Report, tag=_FIRST_SCHEMA):
+class _FirstReport(ReportData, tag=_FIRST_SCHEMA):
     """Its fields mean what they still do. It had one task, and marks only for whole cases."""
 
 
@@ -35,7 +35,7 @@ class Past(msgspec.Struct):
     """As much of a report as the trend needs, which is far quicker to read than all of it."""
 
     schema: str
-    run: Run
+    run: RunInfo
     stages: dict[str, Tally]
     variants: dict[str, _PastVariant] = {}
 
@@ -60,13 +60,13 @@ def schema_of(path: StrPath) -> str:
     return decode_file(path, _Tagged).schema
 
 
-def load_report(path: StrPath) -> Report:
+def read_report(path: StrPath) -> ReportData:
     schema = schema_of(path)
     if schema == SCHEMA:
-        return decode_file(path, Report)
+        return decode_file(path, ReportData)
     if schema != _FIRST_SCHEMA:
         raise BadInput(f"{path} is {schema}. This pinfold opens reports up to {SCHEMA}.")
-    report = Report(**msgspec.structs.asdict(decode_file(path, _FirstReport)))
+    report = ReportData(**msgspec.structs.asdict(decode_file(path, _FirstReport)))
     report.variants = {"": VariantScores(report.stages, report.cost, report.run.model)}
     return report
 

@@ -55,7 +55,8 @@ _REASONING = (
 )
 
 
-def settings_of(request: Request) -> Settings:
+def _body_and_tools(request: Request) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """A copy of the body without the fields that one API keeps elsewhere, and its tools."""
     body = dict(camel(request.body) if request.wire.startswith("gemini") else request.body)
     tools = list(body.pop("tools", None) or ())
     if request.wire == "bedrock" and body.get("toolConfig"):
@@ -65,6 +66,11 @@ def settings_of(request: Request) -> Settings:
         body.pop("prompt", None)
     if request.own_conversation:
         del body["conversation"]  # its id is new in each run, and its history is in the prompt
+    return body, tools
+
+
+def settings_of(request: Request) -> Settings:
+    body, tools = _body_and_tools(request)
     fields = [(name, value) for name, value in body.items() if not _says_nothing(name, value)]
     fields += _tool_fields(tools)
     fields += _message_fields(body.get("messages") or body.get("input"))
@@ -97,7 +103,8 @@ def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         if re.fullmatch(f"{_GROUPS}({spellings})", name):
             name = common
     if value and isinstance(value, list | dict):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in items:
             yield from _flatten(f"{name}.{key}", item)
     elif name not in _DEFAULTS or _DEFAULTS[name] != value:
         yield name, value

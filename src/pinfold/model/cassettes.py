@@ -121,18 +121,25 @@ def write(path: str, case: str | None, calls: Sequence[Call], *, replace: bool) 
     """Add one test's calls, in place of its earlier ones. The caller holds the lock."""
     test = calls[0].test
     prompts = {call.prompt for call in calls}
-    kept = [
-        call
-        for call in (read(path).calls if os.path.exists(path) else ())
-        if call.prompt is not None
-        and (call.test != test or not (replace or call.prompt in prompts))
-    ]
+    earlier = read(path).calls if os.path.exists(path) else []
+
+    def superseded(call: Call) -> bool:
+        if call.prompt is None:  # written by hand, which cannot be mixed with recorded calls
+            return True
+        return call.test == test and (replace or call.prompt in prompts)
+
+    kept = [call for call in earlier if not superseded(call)]
     ordered = sorted([*kept, *calls], key=lambda call: call.test or "")  # whichever worker is first
-    data: dict[str, Any] = msgspec.to_builtins(Cassette(case=case, calls=ordered))
+    write_atomically(path, documents.dump(_as_data(Cassette(case=case, calls=ordered)), path))
+
+
+def _as_data(cassette: Cassette) -> Any:
+    """Plain JSON values, without the empty fields."""
+    data: dict[str, Any] = msgspec.to_builtins(cassette)
     for call in data["calls"]:
         if isinstance(call["reply"], dict):
             call["reply"] = {
                 key: value for key, value in call["reply"].items() if value or value == 0
             }
-    data = msgspec.json.decode(msgspec.json.encode({k: v for k, v in data.items() if v}))
-    write_atomically(path, documents.dump(data, path))
+    filled = {key: value for key, value in data.items() if value}
+    return msgspec.json.decode(msgspec.json.encode(filled))

@@ -17,6 +17,7 @@ from pinfold.model.environment import DUMMY_KEY, dummy_key
 from pinfold.model.script import Unexpected
 
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_AWS_REGION = r"Credential=[^/]+/\d+/([\w-]+)/"
 _NOT_FORWARDED = (
     "host",
     "connection",
@@ -52,39 +53,55 @@ def endpoint(
         raise Unexpected("A call from a web page is not forwarded.")
     provider = _provider_of(request, providers)
     # A signed call says which region its client was given.
-    if scope := re.search(
-        r"Credential=[^/]+/\d+/([\w-]+)/", request.headers.get("authorization", "")
-    ):
+    if scope := re.search(_AWS_REGION, request.headers.get("authorization", "")):
         real = {**real, "AWS_REGION": scope[1]}
+    base = _checked_address(provider, real)
+    headers = {name: value for name, value in request.headers.items() if name not in _NOT_FORWARDED}
+    query = parse_qsl(target.partition("?")[2])
+    keys = _keys_in(headers, query)
+    variable = _key_variable(provider, keys, real, providers)
+    signed = headers.get("authorization", "").startswith("AWS4-")
+    if variable:
+        key = real[variable].strip()
+        _replace_key(headers, provider, variable, key)
+        query = [(name, value) for name, value in query if name != "key"]
+        keys.append(key)  # to be scrubbed, even if its variable's name does not look secret
+    elif provider.keys and _only_dummies(keys) and not (signed or _first_set(provider.urls, real)):
+        raise Unexpected(f"Set {provider.keys[0]} to call {base}.")
+    url = _join(base, provider, request.path)
+    if query:
+        url += f"?{urlencode(query)}"
+    if signed and not variable:
+        headers = _signed_again(url, headers, request.raw)
+    secrets = dict.fromkeys(keys, "key") | request.headers.secret_words() | find_secrets(real)
+    return Endpoint(url, headers, secrets)
+
+
+def _checked_address(provider: Provider, real: Mapping[str, str]) -> str:
     base = _address(provider, real)
     if not base:
         raise Unexpected(f"Set {provider.urls[0]}, so that this call can be forwarded.")
     if not re.match(r"https?://[^/@]+(/|$)", base):
         source = _first_set(provider.urls, real) or f"The address of {provider.name}"
         raise Unexpected(f"{source} must be an http or https URL, without a user or password.")
-    headers = {name: value for name, value in request.headers.items() if name not in _NOT_FORWARDED}
-    query = parse_qsl(target.partition("?")[2])
-    given = [headers[name].removeprefix("Bearer ") for name in _KEY_HEADERS if name in headers]
-    given += [value for name, value in query if name == "key"]
-    variable = _key_variable(provider, given, real, providers)
-    signed = headers.get("authorization", "").startswith("AWS4-")
-    only_dummies = all(DUMMY_KEY in key for key in given)
-    if variable:
-        for name in _KEY_HEADERS:
-            headers.pop(name, None)
-        query = [pair for pair in query if pair[0] != "key"]
-        header = "authorization" if variable.endswith("_TOKEN") else provider.header
-        prefix = "Bearer " if header == "authorization" else ""
-        headers[header] = prefix + real[variable].strip()
-    elif provider.keys and only_dummies and not (signed or _first_set(provider.urls, real)):
-        raise Unexpected(f"Set {provider.keys[0]} to call {base}.")
-    if variable:
-        given.append(real[variable].strip())  # its variable's name may not look secret
-    url = _join(base, provider, request.path) + (f"?{urlencode(query)}" if query else "")
-    if signed and not variable:
-        headers = _signed_again(url, headers, request.raw)
-    secrets = dict.fromkeys(given, "key") | request.headers.secret_words() | find_secrets(real)
-    return Endpoint(url, headers, secrets)
+    return base
+
+
+def _keys_in(headers: dict[str, str], query: list[tuple[str, str]]) -> list[str]:
+    """The keys that the client sent."""
+    keys = [headers[name].removeprefix("Bearer ") for name in _KEY_HEADERS if name in headers]
+    return keys + [value for name, value in query if name == "key"]
+
+
+def _only_dummies(keys: list[str]) -> bool:
+    return all(DUMMY_KEY in key for key in keys)
+
+
+def _replace_key(headers: dict[str, str], provider: Provider, variable: str, key: str) -> None:
+    for name in _KEY_HEADERS:
+        headers.pop(name, None)
+    header = "authorization" if variable.endswith("_TOKEN") else provider.header
+    headers[header] = f"Bearer {key}" if header == "authorization" else key
 
 
 def _signed_again(url: str, headers: dict[str, str], body: bytes) -> dict[str, str]:
@@ -157,7 +174,7 @@ def _key_variable(
     owners_address = _address(owner, real).rstrip("/")
     if real.get(variable) and owners_address and f"{address}/".startswith(f"{owners_address}/"):
         return variable  # such as Gemini, through its OpenAI-compatible address
-    if not provider.keys and all(DUMMY_KEY in key for key in given):
+    if not provider.keys and _only_dummies(given):
         return None  # a server that needs no key
     raise Unexpected(
         f"This call has the key in {variable}, but would go to {urlsplit(address).netloc}. "

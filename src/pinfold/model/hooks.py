@@ -43,13 +43,14 @@ class ModelRun:
         self._config = config
         self._mode: Mode = "replay"
         self._users: set[pytest.Item] = set()
-        self._root: ScriptedModel | None = None  # keeps the address, and hears calls between tests
+        self._root: ScriptedModel | None = None  # keeps the address, takes calls between tests
         self._scripts: dict[str, ScriptedModel] = {}  # by scope
         self._redirect = Redirect(read_dotenv(str(config.rootpath)))
         self._guard: Guard | None = None
         self._problems: list[str] = []
         self._starting: pytest.Item | None = None
-        self._in_call = self._stay = False
+        self._in_call = False
+        self._keep_redirect = False  # for the next test, which uses the model too
         self._tally: Tally | None = None
         self._live_test = ExitStack()
         self._variables_at_start = peek_environment()
@@ -142,7 +143,7 @@ class ModelRun:
             item.addfinalizer(self._redirect.lift)
 
     def _leave(self) -> None:
-        if not self._stay:
+        if not self._keep_redirect:
             self._redirect.restore()
 
     def script(self, request: pytest.FixtureRequest) -> Iterator[ScriptedModel]:
@@ -203,7 +204,7 @@ class ModelRun:
         self, item: pytest.Item, nextitem: pytest.Item | None
     ) -> Generator[None]:
         # Between two neighbours that both use the model, nobody would see the environment restored.
-        self._stay = (
+        self._keep_redirect = (
             nextitem is not None and nextitem in self._users and nextitem.parent is item.parent
         )
         self._starting = None
@@ -246,7 +247,8 @@ class ModelRun:
                 problems += model.take_problems(unused=False)
         if test := self._scripts.get("function"):
             unused = test.take_problems()
-            problems += unused if finished else ()
+            if finished:
+                problems += unused
         return problems
 
     def pytest_keyboard_interrupt(self) -> None:

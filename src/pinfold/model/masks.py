@@ -160,7 +160,8 @@ def rewrite(
     def visit(holder: Any, place: tuple[object, ...], in_arguments: bool) -> None:
         if isinstance(holder, dict):
             place += (*(str(holder.get(key)) for key in _STREAM_PLACE), "thought" in holder)
-        for key in holder if isinstance(holder, dict) else range(len(holder)):
+        keys = holder if isinstance(holder, dict) else range(len(holder))
+        for key in keys:
             value = holder[key]
             if isinstance(value, dict | list):
                 visit(value, (*place, key), in_arguments or key in _ARGUMENTS)
@@ -176,10 +177,15 @@ def rewrite(
     for document in documents:
         visit(document, (), False)
     for slots in streamed.values():
-        pieces = [holder[key] for holder, key in slots]
-        whole = str(change("".join(pieces)))
-        changed = [str(change(piece)) for piece in pieces]
-        if "".join(changed) != whole:
-            changed = [whole] + [""] * (len(pieces) - 1)
-        for (holder, key), piece in zip(slots, changed, strict=True):
-            holder[key] = piece
+        _rewrite_pieces(slots, change)
+
+
+def _rewrite_pieces(slots: list[tuple[Any, Any]], change: Callable[[str | int], str | int]) -> None:
+    """Keep the pieces apart if that gives the same text. Otherwise the first takes all of it."""
+    pieces = [holder[key] for holder, key in slots]
+    whole = str(change("".join(pieces)))
+    changed = [str(change(piece)) for piece in pieces]
+    if "".join(changed) != whole:
+        changed = [whole] + [""] * (len(pieces) - 1)
+    for (holder, key), piece in zip(slots, changed, strict=True):
+        holder[key] = piece

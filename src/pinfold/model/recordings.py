@@ -90,8 +90,8 @@ def to_answer(call: Call, request: Request, values: Values, store: Store) -> Ans
         rewrite(documents, values.fill)
         same_form = call.api == request.wire and request.stream == (wire.events is not None)
         if same_form or request.api == "embeddings":
-            heard = format_of(call.api).hear(request, documents, store, [])
-            return Answer(heard, documents if same_form else None)
+            parsed = format_of(call.api).read_reply(request, documents, store, [])
+            return Answer(parsed, documents if same_form else None)
         if wire.only_here:
             form = "streamed" if wire.events is not None else "not streamed"
             raise Unexpected(

@@ -156,6 +156,11 @@ class Reply(
     vectors: Sequence[Sequence[float]] = ()  # for embeddings: one for each input
 
     def __post_init__(self) -> None:
+        self._check_types()
+        self._check_text()
+        self._check_ending()
+
+    def _check_types(self) -> None:
         for name in ("text", "reasoning", "refusal"):
             _require(getattr(self, name), str, f"Reply.{name}", "a string")
         _require(self.usage, Usage, "Reply.usage", "a Usage")
@@ -167,12 +172,16 @@ class Reply(
                 _require(item, kind, f"Each of Reply.{name}", f"a {kind.__name__}")
         for vector in self.vectors:
             _require(vector, (list, tuple), "Each of Reply.vectors", "a list of numbers")
+
+    def _check_text(self) -> None:
         if self.chunks:
             if self.text not in ("", joined := "".join(self.chunks)):
                 raise Invalid(f"Reply.chunks spell {joined!r}, but the text is {self.text!r}.")
             self.text = joined
         if self.refusal and self.text:
             raise Invalid("A Reply has text or a refusal, not both.")
+
+    def _check_ending(self) -> None:
         if self.stop is not None and self.stop not in _STOPS:
             raise Invalid(f"Unknown Reply.stop {self.stop!r}. {suggest(str(self.stop), _STOPS)}")
         if self.cut_with and self.cut_at is None:

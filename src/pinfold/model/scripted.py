@@ -4,33 +4,29 @@ import os
 import re
 import sys
 import threading
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
 from types import TracebackType
-from typing import TYPE_CHECKING, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 from pinfold.core.errors import BadInput, CheckFailed, suggest
 from pinfold.core.secrets import peek_environment, scrub
 from pinfold.core.settings import StrPath
 from pinfold.model import environment
+from pinfold.model.answers import Answers
 from pinfold.model.calls import Ledger, Mode, Request
 from pinfold.model.catalog import Provider
-from pinfold.model.loops import Loops
 from pinfold.model.native import real_disk
 from pinfold.model.replies import Failure, Reply
-from pinfold.model.script import Answer, Condition, Rule, Script, Unexpected
+from pinfold.model.script import Answer, Condition, Rule, Script
 from pinfold.model.server import Server
-
-if TYPE_CHECKING:
-    from pinfold.model.decks import Deck, Match
 
 
 class When:
     """The calls that meet one condition. Its methods chain: `.once(error).reply(answer)`."""
 
-    def __init__(self, model: "ScriptedModel", script: Script, condition: Condition) -> None:
-        self._model = model
+    def __init__(self, lock: "threading.RLock", script: Script, condition: Condition) -> None:
+        self._lock = lock
         self._script = script
         self._condition = condition
 
@@ -62,7 +58,7 @@ class When:
                 raise BadInput(
                     f"{kind}() takes a Reply, a Failure, text or a function, not {given!r}."
                 )
-            with self._model._lock:
+            with self._lock:
                 self._script.add(Rule(kind, self._condition, answer, place))
         return self
 
@@ -90,16 +86,11 @@ class ScriptedModel:
         self.closed = False
         # What a call for the list of models is told.
         self.model_names: list[str] = list(parent.model_names) if parent else ["scripted-model"]
-        self._loops = Loops()
-        self._script = Script()
-        self._embeddings: Script | None = None
-        self._decks: dict[str, Deck] = {}
-        self._played: Counter[object] = Counter()
-        self._near: str | None = None
+        self._answers: Answers = Answers(parent._answers if parent else None)
+        self._near: str | None = None  # the folder from which cassettes are sought
         self._problems: list[str] = []
         self._excused: set[Rule] = set()
         self._chain: list[ScriptedModel] = [self, *parent._chain] if parent else [self]
-        self._lock: threading.RLock = parent._lock if parent else threading.RLock()
         self._server: Server = parent._server if parent else Server(self, port)
         if parent:
             self._server.models.append(self)
@@ -141,18 +132,18 @@ class ScriptedModel:
 
     def expect(self, *answers: Answer | str) -> None:
         """The next calls get these answers, in order, and each must be used."""
-        When(self, self._script, None)._add("expect", answers)
+        When(self._answers.lock, self._answers.script, None)._add("expect", answers)
 
     def when(self, condition: Condition = None) -> When:
         """The calls that hold a marker, or that a predicate accepts. Without either: any call."""
         _check_condition(condition)
-        return When(self, self._script, condition)
+        return When(self._answers.lock, self._answers.script, condition)
 
     @property
     def embeddings(self) -> When:
         """Calls for embeddings need no rule and use none of the others. Script them here."""
-        self._embeddings = self._embeddings or Script()
-        return When(self, self._embeddings, None)
+        self._answers.embeddings = self._answers.embeddings or Script()
+        return When(self._answers.lock, self._answers.embeddings, None)
 
     def load(
         self,
@@ -170,7 +161,7 @@ class ScriptedModel:
         a call's case, and each of `mask` one for a part of the prompt that may vary. `ignore`
         names the settings that may. With `embeddings`, those are recorded and replayed too.
         """
-        from pinfold.model.decks import Deck, locate
+        from pinfold.model.cassette_sets import LoadOptions, load_set, locate
 
         if not versions:
             raise BadInput('load() needs a prompt version, such as "plan@v1".')
@@ -181,9 +172,10 @@ class ScriptedModel:
             # pyfakefs hides the project's files, but a test may have faked the cassettes too.
             with nullcontext() if os.path.isdir(path) else real_disk():
                 path = locate(version, folder, near, self._server.top)
-                deck = Deck(path, self.mode, when, marker, mask, ignore, embeddings)
-            with self._lock:
-                self._decks[version] = deck
+                options = LoadOptions.checked(when, marker, mask, ignore, embeddings)
+                cassette_set = load_set(path, self.mode, options)
+            with self._answers.lock:
+                self._answers.cassette_sets[version] = cassette_set
 
     def allow(self, *hosts: str) -> None:
         """Let this process reach these hosts (`name` or `name:port`) until this script closes."""
@@ -194,17 +186,18 @@ class ScriptedModel:
     def report(self, problem: str) -> None:
         """Add a reason to fail the test."""
         problem = scrub(problem, self._server.secrets())
-        with self._lock:
-            next((model for model in self._chain if not model.closed), self)._problems.append(
-                problem
-            )
+        with self._answers.lock:
+            still_open = next((model for model in self._chain if not model.closed), self)
+            still_open._problems.append(problem)
 
     def take_problems(self, *, unused: bool = True) -> list[str]:
         """Remove and return the reasons to fail so far, for a test that provokes them."""
-        with self._lock:
+        with self._answers.lock:
             problems = self._problems
             self._problems = []
-            for script in filter(None, (self._script, self._embeddings) if unused else ()):
+            if not unused:
+                return problems
+            for script in filter(None, (self._answers.script, self._answers.embeddings)):
                 left = [rule for rule in script.unused() if rule not in self._excused]
                 self._excused.update(left)
                 problems += [scrub(f"Never used: {rule}") for rule in left]
@@ -237,66 +230,6 @@ class ScriptedModel:
 
     def __repr__(self) -> str:
         return f"<ScriptedModel at {self.url}, {len(self.requests)} requests>"
-
-    def _scripts(self, request: Request) -> list[Script]:
-        if request.api == "embeddings":
-            return [model._embeddings for model in self._chain if model._embeddings]
-        return [model._script for model in self._chain]
-
-    def _rule_for(self, request: Request) -> Rule | None:
-        for script in self._scripts(request):
-            with self._lock:
-                rule = script.take(request)
-            if rule:
-                return rule
-        return None
-
-    def _decks_for(self, request: Request) -> "list[Deck]":
-        with self._lock:
-            decks = {
-                name: deck for model in self._chain[::-1] for name, deck in model._decks.items()
-            }
-        if request.api == "embeddings":
-            decks = {name: deck for name, deck in decks.items() if deck.embeddings}
-        if not decks:
-            return []
-        from pinfold.model.decks import claiming
-
-        return claiming(list(decks.values()), request)
-
-    def _replay(self, request: Request, decks: "list[Deck]") -> "Match":
-        from pinfold.model.decks import replay
-
-        secrets = self._server.secrets(request)
-        try:
-            with self._lock:
-                return replay(decks, request, self._server.test, self._played, secrets)
-        except Unexpected as miss:
-            if any(model._script.rules for model in self._chain):
-                raise Unexpected(f"{miss}\n{self._nearest(request)}") from None
-            raise
-
-    def _nearest(self, request: Request) -> str:
-        from pinfold.model.prompts import nearest
-
-        return nearest(
-            request, [rule for model in self._chain[::-1] for rule in model._script.rules]
-        )
-
-    def _by_default(self, request: Request) -> Reply | Failure:
-        for script in self._scripts(request):
-            if script.default:
-                return script.default.respond(request)
-        if request.api == "embeddings":
-            from pinfold.model.vectors import usual
-
-            return usual(request)
-        from pinfold.model.prompts import show
-
-        hint = "\nTo record it, load() a prompt version first." if self.mode == "record" else ""
-        raise Unexpected(
-            f"Unexpected call to the model.\n{show(request)}\n{self._nearest(request)}{hint}"
-        )
 
 
 def _check_condition(condition: object) -> None:

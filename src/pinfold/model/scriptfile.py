@@ -68,7 +68,7 @@ def follow(model: ScriptedModel, path: str) -> None:
                     if rule.when in standing:
                         raise BadInput("An earlier rule has the same `when`.")
                     standing.add(rule.when)
-                model._script.add(Rule(kind, rule.when, _answer(rule, model), place))
+                model._answers.script.add(Rule(kind, rule.when, _answer(rule, model), place))
         folder = os.path.join(os.path.dirname(path), "cassettes")
         for index, given in enumerate(script.load):
             place = f"{path}: $.load[{index}]"

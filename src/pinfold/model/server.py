@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 import msgspec
 
 from pinfold.core.connections import GUARD_PATH
 from pinfold.core.errors import CheckFailed
 from pinfold.core.secrets import find_secrets, peek_environment, scrub
-from pinfold.model.calls import Charge, Mode, Outcome, Request
+from pinfold.model.answers import Answers
+from pinfold.model.calls import Charge, Ledger, Mode, Outcome, Request
 from pinfold.model.catalog import PROVIDERS
 from pinfold.model.delivery import Delivery, send_failure, send_recorded, with_call_ids
 from pinfold.model.environment import DUMMY_KEY
@@ -21,17 +22,28 @@ from pinfold.model.script import Unexpected
 from pinfold.model.transport import Exchange, Listener
 
 if TYPE_CHECKING:
-    from pinfold.model.decks import Deck
+    from pinfold.model.cassette_sets import CassetteSet
     from pinfold.model.endpoints import Endpoint
-    from pinfold.model.scripted import ScriptedModel
     from pinfold.model.tally import Tally
     from pinfold.model.upstream import Upstream
+
+
+class Model(Protocol):
+    """What the server needs of a ScriptedModel."""
+
+    requests: list[Request]
+    ledger: Ledger
+    closed: bool
+    model_names: list[str]
+    _answers: Answers
+
+    def report(self, problem: str) -> None: ...
 
 
 class Server:
     """Keeps one address while the scripts come and go: the newest of `models` answers."""
 
-    def __init__(self, first: "ScriptedModel", port: int = 0) -> None:
+    def __init__(self, first: Model, port: int = 0) -> None:
         self.models = [first]
         self.store: Store = {}
         self.mode: Mode = "replay"
@@ -133,7 +145,7 @@ class Server:
             problem = f"The script raised while answering {path}:\n{traceback.format_exc()}"
             refuse("unexpected", problem, Failure(400, f"pinfold: {problem}"))
 
-    def _control(self, exchange: Exchange, path: str, model: "ScriptedModel") -> None:
+    def _control(self, exchange: Exchange, path: str, model: Model) -> None:
         status = 200
         try:
             self.controls[path]()
@@ -169,55 +181,69 @@ class Server:
     def _is_ours(self, value: str) -> bool:
         return value.startswith((DUMMY_KEY, f"{self.url}/")) or value == self.url
 
-    def _answer(self, exchange: Exchange, request: Request, model: "ScriptedModel") -> None:
+    def _answer(self, exchange: Exchange, request: Request, model: Model) -> None:
         if request.api == "lookup":
             self._look_up(exchange, request, model)
             return
         # A provider that is asked, or was recorded, knows best what it accepts.
         rejection = objection(request)
-        if rejection and not (self.upstream or model._decks_for(request)):
+        if rejection and not (self.upstream or model._answers.sets_for(request)):
             raise rejection
-        rule = model._rule_for(request)
+        rule = model._answers.rule_for(request)
         if rule:
             answer = rule.respond(request)
         elif self.upstream and self.mode == "live":
             request.forwarded = True
             self.upstream.relay(exchange, request, self._endpoint(exchange, request), model.ledger)
             return
-        elif decks := model._decks_for(request):
-            replayed = self._from_cassettes(exchange, request, model, decks)
+        elif sets := model._answers.sets_for(request):
+            replayed = self._from_cassettes(exchange, request, model, sets)
             if replayed is None:
                 return
             answer = replayed
         else:
-            answer = model._by_default(request)
+            answer = model._answers.by_default(request, self.mode)
         if rejection:
             raise rejection
+        self._send(
+            exchange, request, model, answer, repeatable=rule is None or rule.kind == "reply"
+        )
+
+    def _send(
+        self,
+        exchange: Exchange,
+        request: Request,
+        model: Model,
+        answer: Reply | Failure,
+        *,
+        repeatable: bool,
+    ) -> None:
+        """An answer that can be given again and again may keep a tool loop going for ever."""
         if isinstance(answer, Failure):
             request.outcome = "failed"
             request.reply = answer
             send_failure(exchange, request, answer)
             return
         reply = with_call_ids(request, answer)
-        if reply.tool_calls and (rule is None or rule.kind == "reply"):
-            model._loops.check(request, reply)
+        if reply.tool_calls and repeatable:
+            model._answers.loops.check(request, reply)
         request.reply = reply
         delivery = Delivery(exchange, request, reply, self.store)
         model.ledger.calls.append(Charge(request, reply.usage))
         delivery.send(lambda: model.closed, model.report)
 
     def _from_cassettes(
-        self, exchange: Exchange, request: Request, model: "ScriptedModel", decks: "list[Deck]"
+        self, exchange: Exchange, request: Request, model: Model, sets: "list[CassetteSet]"
     ) -> Reply | None:
         """None if the call has been answered, in the provider's own words."""
         if self.upstream:
             request.forwarded = True
             to = self._endpoint(exchange, request)
-            self.upstream.record(exchange, request, to, model.ledger, decks, self.test)
+            self.upstream.record(exchange, request, to, model.ledger, sets, self.test)
             return None
         from pinfold.model.recordings import to_answer
 
-        match = model._replay(request, decks)
+        match = model._answers.replay(request, sets, self.test, self.secrets(request))
         reply, documents = to_answer(match.call, request, match.values, self.store)
         if documents is None:
             return reply
@@ -226,7 +252,7 @@ class Server:
         send_recorded(exchange, request, documents)
         return None
 
-    def _look_up(self, exchange: Exchange, request: Request, model: "ScriptedModel") -> None:
+    def _look_up(self, exchange: Exchange, request: Request, model: Model) -> None:
         """Lists and counts are made up in a recording too, as they will be in its replay."""
         from pinfold.model.providers import lookups
 

@@ -11,8 +11,8 @@ import msgspec
 from pinfold.core.errors import BadInput
 from pinfold.model import cassettes, guard
 from pinfold.model.calls import Charge, Ledger, Message, Request
+from pinfold.model.cassette_sets import CassetteSet, ambiguous
 from pinfold.model.cassettes import Call
-from pinfold.model.decks import Deck, ambiguous
 from pinfold.model.endpoints import Endpoint
 from pinfold.model.framing import read_stream
 from pinfold.model.native import real_disk
@@ -45,10 +45,10 @@ class Upstream:
         self.tally = tally
         self._store = store
         self._report = report
-        self._quiet = threading.Condition()
+        self._idle = threading.Condition()
         self._in_flight = 0
         self._failed: dict[bytes, str] = {}  # by request body: a retry that succeeds clears it
-        self._whole = True
+        self._all_succeeded = True
         self._abandoned = False
         self._recorded: dict[tuple[str, str | None], list[Call]] = {}
 
@@ -56,74 +56,88 @@ class Upstream:
         self,
         exchange: Exchange,
         request: Request,
-        to: Endpoint,
+        endpoint: Endpoint,
         ledger: Ledger,
-        decks: list[Deck],
+        sets: list[CassetteSet],
         test: str,
     ) -> None:
-        if len(decks) > 1:
+        if len(sets) > 1:
             prompt = render(request)
-            known = [deck for deck in decks if any(deck.matches(request, prompt, to.secrets))]
+            known = [
+                cassette_set
+                for cassette_set in sets
+                if any(cassette_set.matches(request, prompt, endpoint.secrets))
+            ]
             if len(known) != 1:
-                raise ambiguous(decks, request)
-            decks = known
-        deck = decks[0]
+                raise ambiguous(sets, request)
+            sets = known
+        cassette_set = sets[0]
 
         def keep(answer: Answer, lost: list[str]) -> None:
-            call = to_call(request, answer, lost, test, deck.masks, deck.ignore, to.secrets)
+            call = to_call(
+                request,
+                answer,
+                lost,
+                test,
+                cassette_set.masks,
+                cassette_set.ignore,
+                endpoint.secrets,
+            )
             # The case names the file, so it is sought where no secret is left.
             harmless = msgspec.structs.replace(request)
             harmless.messages = [
-                Message(said.role, to.scrub(said.text)) for said in request.messages
+                Message(said.role, endpoint.scrub(said.text)) for said in request.messages
             ]
-            self._recorded.setdefault(deck.shelf(harmless, to.scrub(test)), []).append(call)
+            self._recorded.setdefault(
+                cassette_set.file_for(harmless, endpoint.scrub(test)), []
+            ).append(call)
 
-        self.relay(exchange, request, to, ledger, keep)
+        self.relay(exchange, request, endpoint, ledger, keep)
 
     def relay(
         self,
         exchange: Exchange,
         request: Request,
-        to: Endpoint,
+        endpoint: Endpoint,
         ledger: Ledger | None,
         keep: Keep | None = None,
     ) -> None:
         with real_disk():
             allowed = self.tally.take()
         if not allowed:
-            self._whole = False
+            self._all_succeeded = False
             raise Unexpected(
                 f"This run has reached its cap of {self.tally.limit} calls to providers, so this "
                 "one was not sent. Raise the cap with --model-max-calls (serve: --max-calls)."
             )
-        with self._quiet:
+        with self._idle:
             self._in_flight += 1
         try:
-            with _open(to, exchange) as response:
+            with _open(endpoint, exchange) as response:
                 if response.status != 200:
-                    self._relay_error(exchange, request, response, to)
+                    self._relay_error(exchange, request, response, endpoint)
                     return
                 documents: list[bytes] = []
                 last = self._relay_body(exchange, request, response, documents)
-            self._hear(request, documents, ledger, keep, to)
+            self._take_answer(request, documents, ledger, keep, endpoint)
             if request.outcome == "pending":
                 request.outcome = "complete"
             exchange.send(last)  # only now: the test goes on as soon as it has this
         except (OSError, HTTPException) as error:
-            problem = to.scrub(f"The call to {to.host} broke: {error}")
+            problem = endpoint.scrub(f"The call to {endpoint.host} broke: {error}")
             self._failed[request.raw] = problem
             request.outcome = "cut"
             exchange.keep_alive = False
         finally:
-            with self._quiet:
+            with self._idle:
                 self._in_flight -= 1
-                self._quiet.notify_all()
+                self._idle.notify_all()
 
     def _relay_error(
-        self, exchange: Exchange, request: Request, response: HTTPResponse, to: Endpoint
+        self, exchange: Exchange, request: Request, response: HTTPResponse, endpoint: Endpoint
     ) -> None:
-        text = to.scrub(response.read().decode(errors="replace"))
-        self._failed[request.raw] = f"{to.host} answered {response.status}: {text[:1000]}"
+        text = endpoint.scrub(response.read().decode(errors="replace"))
+        self._failed[request.raw] = f"{endpoint.host} answered {response.status}: {text[:1000]}"
         status = response.status if 400 <= response.status <= 599 else 400
         request.outcome = "failed"
         request.reply = Failure(status, text)
@@ -146,40 +160,44 @@ class Upstream:
                 documents.append(data)
         return waiting + LAST_CHUNK
 
-    def _hear(
+    def _take_answer(
         self,
         request: Request,
         documents: list[bytes],
         ledger: Ledger | None,
         keep: Keep | None,
-        to: Endpoint,
+        endpoint: Endpoint,
     ) -> None:
         lost: list[str] = []
         try:
-            heard: list[Json] = []
+            decoded: list[Json] = []
             for document in map(msgspec.json.decode, documents):
-                heard += document if isinstance(document, list) else [document]  # Gemini's array
-            if error := next(
-                (document["error"] for document in heard if document.get("error")), None
-            ):
-                self._failed[request.raw] = to.scrub(f"{to.host} sent an error: {error}")
+                decoded += document if isinstance(document, list) else [document]  # Gemini's array
+            if errors := [document["error"] for document in decoded if document.get("error")]:
+                self._failed[request.raw] = endpoint.scrub(
+                    f"{endpoint.host} sent an error: {errors[0]}"
+                )
                 return
-            request.reply = reply = format_of(request.wire).hear(request, heard, self._store, lost)
+            request.reply = reply = format_of(request.wire).read_reply(
+                request, decoded, self._store, lost
+            )
         except (LookupError, TypeError, ValueError, AttributeError, msgspec.DecodeError) as error:
-            self._failed[request.raw] = to.scrub(f"Cannot read the answer of {to.host}: {error!r}")
+            self._failed[request.raw] = endpoint.scrub(
+                f"Cannot read the answer of {endpoint.host}: {error!r}"
+            )
             return
         self._failed.pop(request.raw, None)
         if ledger is not None:
             ledger.calls.append(Charge(request, reply.usage))
         if keep:
-            keep(Answer(reply, heard), lost)
+            keep(Answer(reply, decoded), lost)
 
     def settle(self) -> None:
         """Wait for the calls in flight, and report those that never succeeded."""
-        with self._quiet:
-            self._quiet.wait_for(lambda: not self._in_flight)
+        with self._idle:
+            self._idle.wait_for(lambda: not self._in_flight)
         while self._failed:
-            self._whole = False
+            self._all_succeeded = False
             self._report(self._failed.popitem()[1])
 
     def abandon(self) -> None:
@@ -196,18 +214,18 @@ class Upstream:
         for (path, case), calls in recorded.items():
             try:
                 with real_disk(), self.tally.lock:
-                    cassettes.write(path, case, calls, replace=self._whole)
+                    cassettes.write(path, case, calls, replace=self._all_succeeded)
             except (OSError, BadInput) as error:
                 self._report(f"Cannot write the cassette {path}: {error}")
             else:
                 self.tally.wrote(path)
-        self._whole = True
+        self._all_succeeded = True
 
 
-def pass_on(exchange: Exchange, to: Endpoint) -> None:
+def pass_on(exchange: Exchange, endpoint: Endpoint) -> None:
     """Relay any call without reading it."""
     try:
-        with _open(to, exchange) as response:
+        with _open(endpoint, exchange) as response:
             exchange.send(_head(exchange, response, response.status, None))
             for piece in _pieces(response):
                 if not exchange.send(chunk(piece)):
@@ -217,21 +235,21 @@ def pass_on(exchange: Exchange, to: Endpoint) -> None:
         exchange.keep_alive = False  # the client sees a broken connection, as it would have
 
 
-def _open(to: Endpoint, exchange: Exchange) -> HTTPResponse:
+def _open(endpoint: Endpoint, exchange: Exchange) -> HTTPResponse:
     # Without the handler for redirects, which would take the key to wherever they lead.
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.HTTPHandler())
-    if urlsplit(to.url).scheme == "https":
+    if urlsplit(endpoint.url).scheme == "https":
         opener.add_handler(urllib.request.HTTPSHandler())
     opener.add_handler(urllib.request.ProxyHandler())
     try:
         call = urllib.request.Request(
-            to.url, exchange.body or None, to.headers, method=exchange.method
+            endpoint.url, exchange.body or None, endpoint.headers, method=exchange.method
         )
         with guard.exempt():
             response: HTTPResponse = opener.open(call, timeout=_TIMEOUT)
     except ValueError:  # its message would quote the key
-        raise Unexpected(f"The URL or the key for {to.host} is not valid in HTTP.") from None
+        raise Unexpected(f"The URL or the key for {endpoint.host} is not valid in HTTP.") from None
     return response
 
 

@@ -1,7 +1,8 @@
 """A report as Markdown, for a pull request or a CI summary."""
 
 from pinfold.core.text import markdown_table, markdown_text
-from pinfold.evals.report import Report, titled
+from pinfold.evals.report import Report
+from pinfold.evals.results import titled
 from pinfold.evals.views import phrases, sections
 from pinfold.evals.views.sections import Section
 

@@ -3,7 +3,7 @@
 import math
 
 from pinfold.evals.attempts import PASSING
-from pinfold.evals.report import Agreement, Cost, Difference, Report, Result, Source, Tally
+from pinfold.evals.results import Agreement, Cost, Difference, ReportData, Result, Source, Tally
 from pinfold.evals.statistics import Interval
 
 SOURCES = {
@@ -14,7 +14,7 @@ SOURCES = {
 }
 
 
-def verdict(report: Report) -> str:
+def verdict(report: ReportData) -> str:
     if report.passed:
         return "PASSED"
     word = "INCOMPLETE" if report.run.stopped else "FAILED"

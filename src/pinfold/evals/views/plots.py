@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pinfold.evals.report import Report, Run, Source, Tally, titled
+from pinfold.evals.report import Report
+from pinfold.evals.results import RunInfo, Source, Tally, titled
 from pinfold.evals.stored import Past
 from pinfold.evals.views import phrases
 
@@ -68,7 +69,7 @@ def trends(report: Report, earlier: Sequence[Past]) -> list[Trend]:
     return found
 
 
-def _point(place: float, run: Run, tally: Tally) -> Point:
+def _point(place: float, run: RunInfo, tally: Tally) -> Point:
     facts = [run.started[:16].replace("T", " "), run.model, (run.commit or "")[:8]]
     title = f"{', '.join(filter(None, facts))}: {phrases.share(tally)}"
     return Point(place, *_per_cent(tally), run.source is Source.REPLAYED, title)

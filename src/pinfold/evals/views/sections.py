@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from pinfold.core.text import listed
-from pinfold.evals.report import (
+from pinfold.evals.report import Report
+from pinfold.evals.results import (
     Comparison,
     Difference,
-    Report,
     Result,
     Stage,
     Tally,
@@ -199,11 +199,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     if run.resumed:
         cases += f", {run.resumed} kept from an earlier run"
     yield "Cases", cases
-    tokens = phrases.tokens(cost)
-    has_other_calls = any(found.other_calls for found in report.variants.values())
-    if 0 < cost.metered < cost.attempts and not has_other_calls:
-        tokens += f" (reported by {cost.metered} of {cost.attempts} attempts)"
-    yield "Tokens", tokens
+    yield "Tokens", _tokens(report)
     if cost.money is not None:
         yield "Cost", phrases.money(cost.money)
     for variant, found in report.variants.items():
@@ -212,3 +208,12 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Started", f"{run.started}, and took {run.seconds:.1f} s"
     for note in run.notes:
         yield "Note", note
+
+
+def _tokens(report: Report) -> str:
+    cost = report.cost
+    tokens = phrases.tokens(cost)
+    has_other_calls = any(found.other_calls for found in report.variants.values())
+    if 0 < cost.metered < cost.attempts and not has_other_calls:
+        tokens += f" (reported by {cost.metered} of {cost.attempts} attempts)"
+    return tokens

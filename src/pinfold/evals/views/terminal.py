@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 
 from pinfold.core.text import listed, printable, some
-from pinfold.evals.report import Report, Result, Source, Stage, titled
+from pinfold.evals.results import ReportData, Result, Source, Stage, titled
 from pinfold.evals.views import phrases
 
 _LISTED = 10
 
 
-def summary(report: Report) -> str:
+def summary(report: ReportData) -> str:
     lines = [f"eval {report.run.name}: {phrases.verdict(report)}"]
     lines += [f"  {line}" for line in _details(report)]
     return "\n".join(map(printable, lines))
 
 
-def _details(report: Report) -> Iterator[str]:
+def _details(report: ReportData) -> Iterator[str]:
     yield from _first_few(
         [f"CRITICAL {titled(item.variant, item.case)}: {item.reason}" for item in report.critical]
     )
@@ -29,9 +29,7 @@ def _details(report: Report) -> Iterator[str]:
         yield f"{difference.stage}, {pair}: {phrases.points(difference)}"
     if report.agreement:
         yield f"the judge {phrases.agreement(report.agreement)}"
-    missed = [result for result in report.cases if phrases.misses(result)]
-    missed.sort(key=lambda result: not report.variants[result.variant].checked)
-    yield from _first_few([_miss(result) for result in missed])
+    yield from _misses(report)
     if report.unstable:
         yield f"{len(report.unstable)} unstable: {listed(report.unstable, _LISTED)}"
     if found := report.comparison:
@@ -44,6 +42,13 @@ def _details(report: Report) -> Iterator[str]:
     yield from report.run.notes
     if report.files:
         yield f"report: {report.files['html']}"
+
+
+def _misses(report: ReportData) -> list[str]:
+    """Those of checked variants come first."""
+    missed = [result for result in report.cases if phrases.misses(result)]
+    missed.sort(key=lambda result: not report.variants[result.variant].checked)
+    return _first_few([_miss(result) for result in missed])
 
 
 def _counts(stage: Stage) -> str:
@@ -63,7 +68,7 @@ def _miss(result: Result) -> str:
     return f"{title}: {phrases.misses(result)}"
 
 
-def _cost(report: Report) -> Iterator[str]:
+def _cost(report: ReportData) -> Iterator[str]:
     cost = report.cost
     if cost.by_model:
         line = f"tokens: {phrases.tokens(cost)}"

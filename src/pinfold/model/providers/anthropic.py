@@ -24,7 +24,7 @@ from pinfold.model.providers.base import (
     serial,
     text_of,
 )
-from pinfold.model.replies import Failure, Reply, Stop, ToolCall
+from pinfold.model.replies import Failure, Reply, Stop, ToolCall, Usage
 
 _STOP: dict[Stop, str] = {
     "end": "end_turn",
@@ -93,30 +93,34 @@ def read(request: Request, store: Store) -> None:
     body = _decode(request.raw)
     request.model = body.model or _model_in_path(request.path)
     request.stream = bool(body.stream) or request.path.endswith("-with-response-stream")
-    request.tools = [Tool(t.name, t.description or "", t.input_schema) for t in body.tools or ()]
+    request.tools = [
+        Tool(tool.name, tool.description or "", tool.input_schema) for tool in body.tools or ()
+    ]
     if body.output_config and body.output_config.format:
         request.output_schema = body.output_config.format.schema
     if body.system:
         request.messages.append(Message("system", text_of(body.system)))
-    if not body.messages:
+    request.messages += _conversation(body.messages)
+
+
+def _conversation(messages: list[_Message]) -> Iterator[Message]:
+    if not messages:
         raise Rejected("messages: at least one message is required")
-    waiting: dict[str | None, ToolCall] = {}
-    role = ""
-    for index, message in enumerate(body.messages):
-        if not message.content and not (
-            message.role == "assistant" and message is body.messages[-1]
-        ):
+    waiting: dict[str | None, ToolCall] = {}  # calls without a result so far, by id
+    previous_role = ""
+    for index, message in enumerate(messages):
+        may_be_empty = message.role == "assistant" and message is messages[-1]
+        if not message.content and not may_be_empty:
             raise Rejected(
                 f"messages.{index}: all messages must have non-empty content except for the "
                 "optional final assistant message"
             )
-        if (
-            message.role != role and role != "assistant"
-        ):  # messages of one role in a row are one turn
+        # Messages of one role in a row are one turn.
+        if previous_role not in (message.role, "assistant"):
             _require_answered(waiting, index - 1)
-        role = message.role
-        request.messages += _messages(message, index, waiting)
-    _require_answered(waiting, len(body.messages) - 1)
+        previous_role = message.role
+        yield from _messages(message, index, waiting)
+    _require_answered(waiting, len(messages) - 1)
 
 
 def _model_in_path(path: str) -> str:
@@ -127,17 +131,18 @@ def _model_in_path(path: str) -> str:
     return unquote(match[1] or match[2])
 
 
+def _blocks(message: _Message) -> list[Json]:
+    if not isinstance(message.content, str):
+        return message.content
+    return [{"type": "text", "text": message.content}] if message.content else []
+
+
 def _messages(
     message: _Message, index: int, waiting: dict[str | None, ToolCall]
 ) -> Iterator[Message]:
-    blocks = (
-        [{"type": "text", "text": message.content}]
-        if isinstance(message.content, str)
-        else message.content
-    )
     said = []
     calls = []
-    for number, block in enumerate(blocks if message.content else ()):
+    for number, block in enumerate(_blocks(message)):
         kind = block.get("type")
         if kind == "tool_result":
             given = msgspec.convert(block, _Result)
@@ -283,11 +288,10 @@ def _assemble(events: list[Json]) -> Json:
     return message
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     message = _assemble(documents) if request.stream else documents[0]
     blocks = message["content"]
     reason = message["stop_reason"]
-    counts = message["usage"]
     for block in blocks:
         if block["type"] not in ("text", "tool_use", *_THINKING):
             lost.append(f"a block of type {block['type']!r}")
@@ -295,29 +299,36 @@ def hear(request: Request, documents: list[Json], store: Store, lost: list[str])
     if reason == "pause_turn":
         lost.append(f"the stop reason {reason!r}")
     text = "".join(block.get("text", "") for block in blocks)
-    read, written = (counts.get(f"cache_{kind}_input_tokens") or 0 for kind in ("read", "creation"))
-    stop: Stop | None = (
-        "length" if reason in ("max_tokens", "model_context_window_exceeded") else None
-    )
+    refused = reason == "refusal"
+    stop: Stop | None = None
+    if refused and not text:
+        stop = "content_filter"
+    elif reason in ("max_tokens", "model_context_window_exceeded"):
+        stop = "length"
     return Reply(
-        "" if reason == "refusal" else text,
-        [
-            ToolCall(
-                block["name"],
-                arguments(block.get("partial_json", "")) or block["input"],
-                block["id"],
-            )
-            for block in blocks
-            if block["type"] == "tool_use"
-        ],
-        counted(
-            counts["input_tokens"] + read + written,
-            counts["output_tokens"],
-            read,
-            written,
-            (counts.get("output_tokens_details") or {}).get("thinking_tokens") or 0,
-        ),
+        "" if refused else text,
+        [_read_call(block) for block in blocks if block["type"] == "tool_use"],
+        _read_usage(message["usage"]),
         reasoning="".join(block.get("thinking", "") for block in blocks),
-        refusal=text if reason == "refusal" else "",
-        stop="content_filter" if reason == "refusal" and not text else stop,
+        refusal=text if refused else "",
+        stop=stop,
+    )
+
+
+def _read_call(block: Json) -> ToolCall:
+    streamed_input = arguments(block.get("partial_json", ""))
+    return ToolCall(block["name"], streamed_input or block["input"], block["id"])
+
+
+def _read_usage(counts: Json) -> Usage:
+    """Anthropic counts cached tokens beside `input_tokens`, and `Usage` inside them."""
+    cache_read = counts.get("cache_read_input_tokens") or 0
+    cache_write = counts.get("cache_creation_input_tokens") or 0
+    details = counts.get("output_tokens_details") or {}
+    return counted(
+        counts["input_tokens"] + cache_read + cache_write,
+        counts["output_tokens"],
+        cache_read,
+        cache_write,
+        details.get("thinking_tokens") or 0,
     )

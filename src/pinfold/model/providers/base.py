@@ -80,7 +80,9 @@ class Format(Protocol):
 
     def error_event(self, failure: Failure, sent: int) -> bytes: ...
 
-    def hear(self, request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+    def read_reply(
+        self, request: Request, documents: list[Json], store: Store, lost: list[str]
+    ) -> Reply:
         """A real provider's answer in neutral form: its one body, or the data of its events.
 
         What a Reply cannot express is named in `lost`. An answer that broke off raises.
@@ -98,16 +100,20 @@ def require_end(ended: object) -> None:
 
 
 def counted(
-    given: int, made: int, cache_read: int = 0, cache_write: int = 0, reasoning: int = 0
+    input_tokens: int,
+    output_tokens: int,
+    cache_read: int = 0,
+    cache_write: int = 0,
+    reasoning: int = 0,
 ) -> Usage:
     """Some servers count cached or reasoning tokens beside the totals, and not inside them."""
-    if cache_read + cache_write > given:
-        given += cache_read + cache_write
-    if reasoning > made:
-        made += reasoning
+    if cache_read + cache_write > input_tokens:
+        input_tokens += cache_read + cache_write
+    if reasoning > output_tokens:
+        output_tokens += reasoning
     return Usage(
-        input=given,
-        output=made,
+        input=input_tokens,
+        output=output_tokens,
         cache_read=cache_read,
         cache_write=cache_write,
         reasoning=reasoning,

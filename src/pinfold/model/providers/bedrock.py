@@ -238,7 +238,7 @@ def _assemble(events: list[Json]) -> Json:
     return response | {"output": {"message": {"content": list(blocks.values())}}}
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     response = _assemble(documents) if request.stream else documents[0]
     require_end(response.get("stopReason"))
     text = reasoning = ""

@@ -1,6 +1,7 @@
 """OpenAI Chat Completions."""
 
 import time
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
@@ -20,7 +21,7 @@ from pinfold.model.providers.base import (
     text_of,
 )
 from pinfold.model.providers.openai import error as error
-from pinfold.model.providers.openai import heard_usage, wire_usage
+from pinfold.model.providers.openai import read_usage, wire_usage
 from pinfold.model.replies import Failure, Reply, Stop, ToolCall
 
 _FINISH = {"end": "stop"}  # the other reasons have the same names
@@ -91,12 +92,7 @@ def read(request: Request, store: Store) -> None:
     request.stream = bool(body.stream)
     if body.model is None and "/deployments/" not in request.path:  # Azure's path names it
         raise Rejected("you must provide a model parameter")
-    for index, tool in enumerate(body.tools or ()):
-        if not (given := tool.function or tool.custom):
-            place = f"tools[{index}].function"
-            message = f"Missing required parameter: '{place}'."
-            raise Rejected(message, param=place, code="missing_required_parameter")
-        request.tools.append(Tool(given.name, given.description or "", given.parameters or {}))
+    request.tools += [_read_tool(tool, index) for index, tool in enumerate(body.tools or ())]
     if body.response_format and body.response_format.json_schema:
         request.output_schema = body.response_format.json_schema.schema
     if not body.messages:
@@ -104,37 +100,54 @@ def read(request: Request, store: Store) -> None:
     if body.stream_options is not None and not body.stream:
         message = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
         raise Rejected(message, param="stream_options")
-    waiting: dict[str | None, ToolCall] = {}
-    for index, said in enumerate(body.messages):
-        has_other_content = said.tool_calls or said.function_call or said.refusal or said.audio
-        may_be_empty = said.role == "function" or (said.role == "assistant" and has_other_content)
-        if said.content is None and not may_be_empty:
-            message = "Invalid value for 'content': expected a string, got null."
-            raise Rejected(message, param=f"messages.[{index}].content")
-        if said.content == [] or said.tool_calls == []:
-            raise _empty(f"messages[{index}].{'content' if said.content == [] else 'tool_calls'}")
-        text = text_of(said.content) or said.refusal or ""
-        if said.role == "tool":
-            if said.tool_call_id not in waiting:
+    request.messages += _conversation(body.messages)
+
+
+def _read_tool(tool: _Tool, index: int) -> Tool:
+    definition = tool.function or tool.custom
+    if not definition:
+        place = f"tools[{index}].function"
+        message = f"Missing required parameter: '{place}'."
+        raise Rejected(message, param=place, code="missing_required_parameter")
+    return Tool(definition.name, definition.description or "", definition.parameters or {})
+
+
+def _conversation(messages: list[_Message]) -> Iterator[Message]:
+    waiting: dict[str | None, ToolCall] = {}  # calls without a result so far, by id
+    for index, message in enumerate(messages):
+        _require_content(message, index)
+        text = text_of(message.content) or message.refusal or ""
+        if message.role == "tool":
+            if message.tool_call_id not in waiting:
                 raise Rejected(
                     "Invalid parameter: messages with role 'tool' must be a response to a "
-                    f"preceeding message with 'tool_calls' (id {said.tool_call_id!r}).",
+                    f"preceeding message with 'tool_calls' (id {message.tool_call_id!r}).",
                     param=f"messages.[{index}].role",
                 )
-            request.messages.append(result(waiting.pop(said.tool_call_id), text))
+            yield result(waiting.pop(message.tool_call_id), text)
             continue
         _require_answered(waiting)
-        if said.role == "function":
-            request.messages.append(result(ToolCall(said.name or ""), text))
+        if message.role == "function":
+            yield result(ToolCall(message.name or ""), text)
             continue
-        calls = tuple(map(_read_call, said.tool_calls or ()))
+        calls = tuple(map(_read_call, message.tool_calls or ()))
         waiting = {call.id: call for call in calls}
-        if legacy := said.function_call:
+        if legacy := message.function_call:
             calls += (ToolCall(legacy.name, arguments(legacy.arguments)),)
-        request.messages.append(
-            Message("system" if said.role == "developer" else said.role, text, calls)
-        )
+        yield Message("system" if message.role == "developer" else message.role, text, calls)
     _require_answered(waiting)
+
+
+def _require_content(message: _Message, index: int) -> None:
+    has_other = message.tool_calls or message.function_call or message.refusal or message.audio
+    may_be_null = message.role == "function" or (message.role == "assistant" and has_other)
+    if message.content is None and not may_be_null:
+        problem = "Invalid value for 'content': expected a string, got null."
+        raise Rejected(problem, param=f"messages.[{index}].content")
+    if message.content == []:
+        raise _empty(f"messages[{index}].content")
+    if message.tool_calls == []:
+        raise _empty(f"messages[{index}].tool_calls")
 
 
 def _read_call(call: _Call) -> ToolCall:
@@ -255,47 +268,64 @@ def error_event(failure: Failure, sent: int) -> bytes:
     return event(error(failure)[1])
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
-    said = {"content": "", "refusal": "", "reasoning_content": "", "reasoning": ""}
-    calls: dict[int, dict[str, str]] = {}
-    finish = usage = None
-    for document in documents:
-        usage = document.get("usage") or usage
-        choices = document.get("choices") or () if request.stream else document["choices"]
-        for choice in choices:
-            message = choice.get("message") or choice.get("delta") or {}
-            if choice.get("index"):
-                lost.append("several choices")
-                continue
-            if message.get("audio") or message.get("images"):
-                lost.append("audio or an image")
-            finish = choice.get("finish_reason") or finish
-            for key in said:
-                if isinstance(text := message.get(key), str | list):
-                    said[key] += text_of(text)
-            _hear_calls(message, calls)
+class _CallSoFar(msgspec.Struct):
+    """A tool call that arrives in pieces."""
+
+    id: str | None = None
+    name: str = ""
+    arguments: str = ""
+
+
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+    texts = {"content": "", "refusal": "", "reasoning_content": "", "reasoning": ""}
+    calls: dict[int, _CallSoFar] = {}
+    finish = None
+    for choice in _first_choices(documents, request.stream, lost):
+        finish = choice.get("finish_reason") or finish
+        _add_piece(choice.get("message") or choice.get("delta") or {}, texts, calls, lost)
     require_end(finish or not request.stream)
+    usage = next(filter(None, (document.get("usage") for document in reversed(documents))), None)
     stop: Stop | None = finish if finish in ("length", "content_filter") else None
     return Reply(
-        said["content"],
-        [
-            ToolCall(call["name"], arguments(call["text"]), call["id"] or None)
-            for call in calls.values()
-        ],
-        heard_usage(usage, "prompt", "completion"),
-        reasoning=said["reasoning_content"] or said["reasoning"],
-        refusal="" if said["content"] else said["refusal"],
+        texts["content"],
+        [ToolCall(call.name, arguments(call.arguments), call.id) for call in calls.values()],
+        read_usage(usage, "prompt", "completion"),
+        reasoning=texts["reasoning_content"] or texts["reasoning"],
+        refusal="" if texts["content"] else texts["refusal"],
         stop=stop,
     )
 
 
-def _hear_calls(message: Json, calls: dict[int, dict[str, str]]) -> None:
+def _first_choices(documents: list[Json], streamed: bool, lost: list[str]) -> Iterator[Json]:
+    for document in documents:
+        # A stream's last event may hold only the usage.
+        choices = (document.get("choices") or ()) if streamed else document["choices"]
+        for choice in choices:
+            if choice.get("index"):
+                lost.append("several choices")
+            else:
+                yield choice
+
+
+def _add_piece(
+    message: Json, texts: dict[str, str], calls: dict[int, _CallSoFar], lost: list[str]
+) -> None:
+    """Add a whole message, or a stream's delta, to `texts` and `calls`."""
+    if message.get("audio") or message.get("images"):
+        lost.append("audio or an image")
+    for key in texts:
+        if isinstance(text := message.get(key), str | list):
+            texts[key] += text_of(text)
+    _add_call_pieces(message, calls)
+
+
+def _add_call_pieces(message: Json, calls: dict[int, _CallSoFar]) -> None:
     pieces = list(message.get("tool_calls") or ())
     if message.get("function_call"):
         pieces.append({"function": message["function_call"]})
     for index, piece in enumerate(pieces):
-        call = calls.setdefault(piece.get("index", index), {"id": "", "name": "", "text": ""})
+        call = calls.setdefault(piece.get("index", index), _CallSoFar())
         called = piece.get("function") or piece.get("custom") or {}
-        call["id"] = piece.get("id") or call["id"]
-        call["name"] += called.get("name") or ""
-        call["text"] += called.get("arguments") or called.get("input") or ""
+        call.id = piece.get("id") or call.id
+        call.name += called.get("name") or ""
+        call.arguments += called.get("arguments") or called.get("input") or ""

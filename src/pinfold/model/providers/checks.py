@@ -87,13 +87,17 @@ def _responses(request: Request) -> Iterator[str]:
     if body.get("tool_choice") == "required" and not (request.tools or stored):
         yield "Tool choice 'required' must be specified with 'tools' parameter."
     if isinstance(body.get("input"), list):
-        for index, item in enumerate(body["input"]):
-            if "role" not in item:
-                continue
-            allowed = _RESPONSES_OUTPUT if item["role"] == "assistant" else _RESPONSES_INPUT
-            for part in _parts(item):
-                if part.get("type") not in (*_RESPONSES_INPUT, *allowed):
-                    yield _wrong_part(f"input[{index}]", part, allowed)
+        yield from _responses_parts(body["input"])
+
+
+def _responses_parts(items: list[Json]) -> Iterator[str]:
+    for index, item in enumerate(items):
+        if "role" not in item:
+            continue
+        allowed = _RESPONSES_OUTPUT if item["role"] == "assistant" else _RESPONSES_INPUT
+        for part in _parts(item):
+            if part.get("type") not in (*_RESPONSES_INPUT, *allowed):
+                yield _wrong_part(f"input[{index}]", part, allowed)
 
 
 def _wrong_part(place: str, part: Json, allowed: tuple[str, ...]) -> str:
@@ -137,18 +141,7 @@ def _schemas(schema: Any, place: str) -> Iterator[tuple[str, Json]]:
 def _anthropic(request: Request) -> Iterator[str]:
     body = request.body
     tools = body.get("tools") or []
-    for index, tool in enumerate(tools):
-        if tool.get("type") == "function":
-            yield f"tools.{index}: Input tag 'function' does not match any of the expected tags."
-        if tool.get("type") not in (None, "custom"):
-            continue  # one of Anthropic's own
-        if "input_schema" not in tool:
-            yield f"tools.{index}.custom.input_schema: Field required"
-        if not re.fullmatch(_NAME, tool.get("name", "")):
-            yield f"tools.{index}.custom.name: String should match pattern '^{_NAME}$'"
-    names = [tool["name"] for tool in tools if "name" in tool]
-    if len(set(names)) < len(names):
-        yield "tools: Tool names must be unique."
+    yield from _anthropic_tools(tools)
     if isinstance(body.get("tool_choice"), str):
         yield "tool_choice: Input should be a valid dictionary or object."
     yield from _thinking_budget(request)
@@ -161,6 +154,21 @@ def _anthropic(request: Request) -> Iterator[str]:
     marked = sum(bool(block.get("cache_control")) for block in (*tools, *system, *blocks))
     if marked > _CACHE_BREAKPOINTS:
         yield f"A maximum of 4 blocks with cache_control may be provided. Found {marked}."
+
+
+def _anthropic_tools(tools: list[Json]) -> Iterator[str]:
+    for index, tool in enumerate(tools):
+        if tool.get("type") == "function":
+            yield f"tools.{index}: Input tag 'function' does not match any of the expected tags."
+        if tool.get("type") not in (None, "custom"):
+            continue  # one of Anthropic's own
+        if "input_schema" not in tool:
+            yield f"tools.{index}.custom.input_schema: Field required"
+        if not re.fullmatch(_NAME, tool.get("name", "")):
+            yield f"tools.{index}.custom.name: String should match pattern '^{_NAME}$'"
+    names = [tool["name"] for tool in tools if "name" in tool]
+    if len(set(names)) < len(names):
+        yield "tools: Tool names must be unique."
 
 
 def _thinking_budget(request: Request) -> Iterator[str]:

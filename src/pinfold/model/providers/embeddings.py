@@ -9,7 +9,7 @@ import msgspec
 from pinfold.model.calls import Message, Request
 from pinfold.model.providers.base import Json, Rejected, Store
 from pinfold.model.providers.openai import error as error
-from pinfold.model.providers.openai import heard_usage
+from pinfold.model.providers.openai import read_usage
 from pinfold.model.replies import Reply
 from pinfold.model.vectors import vectors_for
 
@@ -57,7 +57,7 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
     return {"object": "list", "data": data, "model": request.model, "usage": usage}
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     vectors = []
     for item in documents[0]["data"]:
         vector = item["embedding"]
@@ -65,5 +65,5 @@ def hear(request: Request, documents: list[Json], store: Store, lost: list[str])
             packed = b64decode(vector)
             vector = struct.unpack(f"<{len(packed) // 4}f", packed)
         vectors.append(vector)
-    usage = heard_usage(documents[0].get("usage"), "prompt", "completion")
+    usage = read_usage(documents[0].get("usage"), "prompt", "completion")
     return Reply(usage=usage, vectors=vectors)

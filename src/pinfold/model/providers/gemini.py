@@ -134,41 +134,56 @@ def read(request: Request, store: Store) -> None:
         request.output_schema = config.response_json_schema or _json_schema(config.response_schema)
     if body.system_instruction:
         request.messages.append(Message("system", text_of(body.system_instruction.parts)))
-    if not body.contents:
+    _read_contents(body.contents, request.messages)
+
+
+def _read_contents(contents: list[_Content], messages: list[Message]) -> None:
+    if not contents:
         raise Rejected("* GenerateContentRequest.contents: contents is not specified\n")
-    waiting: list[ToolCall] = []
-    for index, content in enumerate(body.contents):
+    waiting: list[ToolCall] = []  # calls without a result so far
+    for index, content in enumerate(contents):
         if not content.parts:
             raise Rejected(
                 f"* GenerateContentRequest.contents[{index}].parts: "
                 "contents.parts must not be empty.\n"
             )
-        if content.role != "model" or (index and body.contents[index - 1].role != "model"):
-            request.messages += _results(content, waiting)
+        follows_model = index > 0 and contents[index - 1].role == "model"
+        if content.role != "model" or (index > 0 and not follows_model):
+            messages += _results(content, waiting)
             _require_answered(waiting)
-        given = [
-            msgspec.convert(p["functionCall"], _Call) for p in content.parts if "functionCall" in p
-        ]
-        calls = tuple(ToolCall(call.name, call.args or {}, call.id) for call in given)
+        calls = _calls(content)
         waiting += calls
-        said = [
-            p
-            for p in content.parts
-            if not (p.get("thought") or p.keys() & {"functionCall", "functionResponse"})
-        ]
-        if content.role != "model":
-            if said:
-                request.messages.append(Message("user", text_of(said)))
-        elif said or calls:
-            text = "".join(text_of([part]) for part in said)
-            if index and body.contents[index - 1].role == "model" and request.messages:
-                last = request.messages.pop()  # the SDK's chats keep each chunk as a content
-                text = last.text + text
-                calls = (*last.tool_calls, *calls)
-            request.messages.append(Message("assistant", text, calls))
-        elif not request.messages or request.messages[-1].role != "assistant":
-            request.messages.append(Message("assistant"))
+        spoken = [part for part in content.parts if _is_spoken(part)]
+        if content.role == "model":
+            _add_model_turn(messages, spoken, calls, continues=follows_model)
+        elif spoken:
+            messages.append(Message("user", text_of(spoken)))
     _require_answered(waiting)
+
+
+def _is_spoken(part: Json) -> bool:
+    return not (part.get("thought") or "functionCall" in part or "functionResponse" in part)
+
+
+def _calls(content: _Content) -> tuple[ToolCall, ...]:
+    given = [part["functionCall"] for part in content.parts if "functionCall" in part]
+    calls = [msgspec.convert(call, _Call) for call in given]
+    return tuple(ToolCall(call.name, call.args or {}, call.id) for call in calls)
+
+
+def _add_model_turn(
+    messages: list[Message], spoken: list[Json], calls: tuple[ToolCall, ...], *, continues: bool
+) -> None:
+    if not spoken and not calls:  # only thoughts
+        if not messages or messages[-1].role != "assistant":
+            messages.append(Message("assistant"))
+        return
+    text = "".join(text_of([part]) for part in spoken)
+    if continues and messages:  # the SDK's chats keep each chunk of a stream as a content
+        last = messages.pop()
+        text = last.text + text
+        calls = (*last.tool_calls, *calls)
+    messages.append(Message("assistant", text, calls))
 
 
 def _results(content: _Content, waiting: list[ToolCall]) -> Iterator[Message]:
@@ -297,40 +312,56 @@ def error_event(failure: Failure, sent: int) -> bytes:
     return event(error(failure)[1])
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
-    candidates = [
-        candidate for document in documents for candidate in document.get("candidates", ())
-    ]
-    parts = [
-        part for candidate in candidates for part in candidate.get("content", {}).get("parts", ())
-    ]
-    blocked = documents[0].get("promptFeedback", {}).get("blockReason")
-    reasons = [candidate["finishReason"] for candidate in candidates if "finishReason" in candidate]
-    require_end(blocked or reasons or (candidates and not request.stream))
-    finish = "SAFETY" if blocked else (reasons or ["STOP"])[-1]
-    if finish not in ("STOP", "MAX_TOKENS", *_FILTERED):
-        lost.append(f"the finish reason {finish!r}")
-    if any(candidate.get("index") for candidate in candidates):
-        lost.append("several candidates")
-    for part in parts:
-        if other := part.keys() - {"text", "thought", "thoughtSignature", "functionCall"}:
-            lost.append(f"a part with {min(other)!r}")
-    counts = documents[-1].get("usageMetadata", {})
-    thoughts = counts.get("thoughtsTokenCount", 0)
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+    candidates: list[Json] = []
+    for document in documents:
+        candidates += document.get("candidates", ())
+    parts: list[Json] = []
+    for candidate in candidates:
+        parts += candidate.get("content", {}).get("parts", ())
+    finish = _finish_reason(documents[0], candidates, request.stream)
+    lost += _inexpressible(finish, candidates, parts)
+    stop: Stop | None = None
+    if finish in _FILTERED:
+        stop = "content_filter"
+    elif finish == "MAX_TOKENS":
+        stop = "length"
     calls = [part["functionCall"] for part in parts if "functionCall" in part]
     return Reply(
         "".join(part.get("text", "") for part in parts if not part.get("thought")),
         [ToolCall(call["name"], call.get("args", {}), call.get("id")) for call in calls],
-        counted(
-            counts.get("promptTokenCount", 0),
-            counts.get("candidatesTokenCount", 0) + thoughts,
-            cache_read=counts.get("cachedContentTokenCount", 0),
-            reasoning=thoughts,
-        ),
+        _read_usage(documents[-1].get("usageMetadata", {})),
         reasoning="".join(part.get("text", "") for part in parts if part.get("thought")),
-        stop="content_filter"
-        if finish in _FILTERED
-        else "length"
-        if finish == "MAX_TOKENS"
-        else None,
+        stop=stop,
+    )
+
+
+def _finish_reason(first_document: Json, candidates: list[Json], streamed: bool) -> str:
+    if first_document.get("promptFeedback", {}).get("blockReason"):
+        return "SAFETY"
+    reasons: list[str] = [
+        candidate["finishReason"] for candidate in candidates if "finishReason" in candidate
+    ]
+    require_end(reasons or (candidates and not streamed))
+    return reasons[-1] if reasons else "STOP"
+
+
+def _inexpressible(finish: str, candidates: list[Json], parts: list[Json]) -> Iterator[str]:
+    """What the answer holds that a Reply cannot."""
+    if finish not in ("STOP", "MAX_TOKENS", *_FILTERED):
+        yield f"the finish reason {finish!r}"
+    if any(candidate.get("index") for candidate in candidates):
+        yield "several candidates"
+    for part in parts:
+        if other := part.keys() - {"text", "thought", "thoughtSignature", "functionCall"}:
+            yield f"a part with {min(other)!r}"
+
+
+def _read_usage(counts: Json) -> Usage:
+    thoughts = counts.get("thoughtsTokenCount", 0)
+    return counted(
+        counts.get("promptTokenCount", 0),
+        counts.get("candidatesTokenCount", 0) + thoughts,
+        cache_read=counts.get("cachedContentTokenCount", 0),
+        reasoning=thoughts,
     )

@@ -46,6 +46,6 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
     return {"embeddings": embeddings}
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     embeddings = documents[0].get("embeddings") or [documents[0]["embedding"]]
     return Reply(vectors=[embedding["values"] for embedding in embeddings])

@@ -80,7 +80,7 @@ def _begin_conversation(request: Request, name: str, store: Store) -> None:
         extend(store[name], request.body.get("items") or [], store)
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     if creates_conversation(request):
         _begin_conversation(request, documents[0]["id"], store)
     return Reply()

@@ -1,6 +1,7 @@
 """Ollama's own API: `/api/chat` and `/api/generate`."""
 
 import time
+from collections.abc import Iterator
 
 import msgspec
 
@@ -63,17 +64,21 @@ def read(request: Request, store: Store) -> None:
         request.messages.append(Message("system", body.system))
     if body.prompt:
         request.messages.append(Message("user", body.prompt))
-    waiting: list[ToolCall] = []
-    for message in body.messages or ():
+    request.messages += _conversation(body.messages or [])
+
+
+def _conversation(messages: list[_Message]) -> Iterator[Message]:
+    waiting: list[ToolCall] = []  # Ollama's calls have no ids, so results are matched in order
+    for message in messages:
         images = [attachment({"image": image}) for image in message.images or ()]
         text = "\n".join(filter(None, [message.content, *images]))
         if message.role == "tool":
             call = waiting.pop(0) if waiting else ToolCall("")
-            request.messages.append(result(ToolCall(message.tool_name or call.name), text))
+            yield result(ToolCall(message.tool_name or call.name), text)
         else:
             made = [call.function for call in message.tool_calls or ()]
             waiting = [ToolCall(function.name, function.arguments) for function in made]
-            request.messages.append(Message(message.role, text, tuple(waiting)))
+            yield Message(message.role, text, tuple(waiting))
 
 
 def _piece(request: Request, text: str = "", **more: object) -> Json:
@@ -126,7 +131,7 @@ def error_event(failure: Failure, sent: int) -> bytes:
     return event(error(failure)[1])
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     last = documents[-1]
     require_end(last.get("done"))
     pieces = [document.get("message", document) for document in documents]

@@ -33,7 +33,7 @@ def whole(request: Request, reply: Reply, store: Store) -> Json:
     return {"model": request.model, "embeddings": vectors, "prompt_eval_count": reply.usage.input}
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     body = documents[0]
     vectors = body["embeddings"] if "embeddings" in body else [body["embedding"]]
     return Reply(usage=Usage(input=body.get("prompt_eval_count", 0)), vectors=vectors)

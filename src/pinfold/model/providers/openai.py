@@ -31,7 +31,7 @@ def wire_usage(usage: Usage, given: str, made: str) -> Json:
     }
 
 
-def heard_usage(wire: Json | None, given: str, made: str) -> Usage:
+def read_usage(wire: Json | None, given: str, made: str) -> Usage:
     wire = wire or {}
     cache = wire.get(f"{given}_tokens_details") or {}
     input_tokens = wire.get(f"{given}_tokens") or 0

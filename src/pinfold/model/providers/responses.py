@@ -25,7 +25,7 @@ from pinfold.model.providers.base import (
     text_of,
 )
 from pinfold.model.providers.openai import error as error
-from pinfold.model.providers.openai import heard_usage, wire_usage
+from pinfold.model.providers.openai import read_usage, wire_usage
 from pinfold.model.replies import Failure, Reply, Stop, ToolCall
 
 _INCOMPLETE: dict[Stop, str] = {"length": "max_output_tokens", "content_filter": "content_filter"}
@@ -92,19 +92,28 @@ def read(request: Request, store: Store) -> None:
         raise Rejected(message, param="model", code="missing_required_parameter")
     if body.conversation and body.previous_response_id:
         raise Rejected("Give only one of 'previous_response_id' and 'conversation'.")
-    for index, tool in enumerate(body.tools or ()):
-        if tool.type == "function" and not tool.name:
-            place = f"tools[{index}].name"
-            message = f"Missing required parameter: '{place}'."
-            raise Rejected(message, param=place, code="missing_required_parameter")
-        request.tools.append(
-            Tool(tool.name or tool.type, tool.description or "", tool.parameters or {})
-        )
+    request.tools += [_read_tool(tool, index) for index, tool in enumerate(body.tools or ())]
     if body.text and body.text.format:
         request.output_schema = body.text.format.schema
-    messages = request.messages
     if body.instructions:
-        messages.append(Message("system", body.instructions))
+        request.messages.append(Message("system", body.instructions))
+    _add_stored_history(request, body, store)
+    items = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
+    # Of a conversation that was created elsewhere, we may not have seen every call.
+    seen_all = request.own_conversation or not body.conversation
+    extend(request.messages, items or [], store, seen_all)
+    _require_answered(request)
+
+
+def _read_tool(tool: _Tool, index: int) -> Tool:
+    if tool.type == "function" and not tool.name:
+        place = f"tools[{index}].name"
+        message = f"Missing required parameter: '{place}'."
+        raise Rejected(message, param=place, code="missing_required_parameter")
+    return Tool(tool.name or tool.type, tool.description or "", tool.parameters or {})
+
+
+def _add_stored_history(request: Request, body: _Body, store: Store) -> None:
     if previous := body.previous_response_id:
         if previous not in store:
             raise Rejected(
@@ -112,22 +121,21 @@ def read(request: Request, store: Store) -> None:
                 param="previous_response_id",
                 code="previous_response_not_found",
             )
-        messages += store[previous]
+        request.messages += store[previous]
     elif conversation := _conversation_key(request, store):
         request.own_conversation = not conversation.startswith(NAMED_CONVERSATION)
-        messages += store.get(conversation, [])
+        request.messages += store.get(conversation, [])
     elif not body.input and not body.prompt:
         raise Rejected(
             'One of "input" or "previous_response_id" must be provided.',
             code="missing_required_parameter",
         )
-    items = [{"role": "user", "content": body.input}] if isinstance(body.input, str) else body.input
-    # Of a conversation that was created elsewhere, we may not have seen every call.
-    seen_all = request.own_conversation or not body.conversation
-    extend(messages, items or [], store, seen_all)
+
+
+def _require_answered(request: Request) -> None:
     answered = {result.call_id for result in request.tool_results}
-    for earlier in messages:
-        for call in earlier.tool_calls:
+    for message in request.messages:
+        for call in message.tool_calls:
             if call.id not in answered:
                 raise Rejected(f"No tool output found for function call {call.id}.", param="input")
 
@@ -325,32 +333,38 @@ def error_event(failure: Failure, sent: int) -> bytes:
     return event(detail | {"type": "error", "sequence_number": sent, "error": detail}, "error")
 
 
-def hear(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
+def read_reply(request: Request, documents: list[Json], store: Store, lost: list[str]) -> Reply:
     snapshots = [document["response"] for document in documents if "response" in document]
     response = snapshots[-1] if request.stream else documents[0]
     require_end(response.get("status", "completed") in ("completed", "incomplete"))
     _remember(request, response, store)
-    said = {"output_text": "", "refusal": "", "summary_text": "", "reasoning_text": ""}
+    texts, calls = _read_output(response["output"], lost)
+    reason = (response.get("incomplete_details") or {}).get("reason")
+    return Reply(
+        texts["output_text"],
+        calls,
+        read_usage(response.get("usage"), "input", "output"),
+        reasoning=texts["summary_text"] or texts["reasoning_text"],
+        refusal="" if texts["output_text"] else texts["refusal"],
+        stop=next((stop for stop, name in _INCOMPLETE.items() if name == reason), None),
+    )
+
+
+def _read_output(output: list[Json], lost: list[str]) -> tuple[dict[str, str], list[ToolCall]]:
+    """The text of each type of part, and the tool calls."""
+    texts = {"output_text": "", "refusal": "", "summary_text": "", "reasoning_text": ""}
     calls = []
-    for item in response["output"]:
+    for item in output:
         if item["type"] == "function_call":
             calls.append(ToolCall(item["name"], arguments(item["arguments"]), item["call_id"]))
         elif item["type"] == "custom_tool_call":
             calls.append(ToolCall(item["name"], item["input"], item["call_id"]))
         elif item["type"] in ("message", "reasoning"):
             for part in (item.get("summary") or []) + (item.get("content") or []):
-                if part["type"] in said:
-                    said[part["type"]] += text_of([part])
+                if part["type"] in texts:
+                    texts[part["type"]] += text_of([part])
                 else:
                     lost.append(f"a part of type {part['type']!r}")
         else:
             lost.append(f"an item of type {item['type']!r}")
-    reason = (response.get("incomplete_details") or {}).get("reason")
-    return Reply(
-        said["output_text"],
-        calls,
-        heard_usage(response.get("usage"), "input", "output"),
-        reasoning=said["summary_text"] or said["reasoning_text"],
-        refusal="" if said["output_text"] else said["refusal"],
-        stop=next((stop for stop, name in _INCOMPLETE.items() if name == reason), None),
-    )
+    return texts, calls

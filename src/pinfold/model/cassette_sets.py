@@ -5,7 +5,8 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from pinfold.core.diffs import diff
 from pinfold.core.errors import BadInput, suggest
@@ -14,7 +15,7 @@ from pinfold.core.settings import StrPath
 from pinfold.model import cassettes
 from pinfold.model.call_settings import describe_changes, is_ignored, settings_of
 from pinfold.model.calls import Mode, Request
-from pinfold.model.cassettes import Call
+from pinfold.model.cassettes import Call, Cassette
 from pinfold.model.markers import Markers, holds
 from pinfold.model.masks import MASKED, SECRET, Masks, Values
 from pinfold.model.prompts import render, show
@@ -60,50 +61,80 @@ class Match(NamedTuple):
     changed: list[str]
 
 
-class Deck:
-    def __init__(
-        self,
-        folder: str,
-        mode: Mode,
+@dataclass(frozen=True)
+class LoadOptions:
+    """The options of `ScriptedModel.load`, checked and compiled."""
+
+    when: Condition
+    marker: re.Pattern[str]
+    masks: Masks
+    ignore: list[str]
+    embeddings: bool
+
+    @classmethod
+    def checked(
+        cls,
         when: Condition,
         marker: str | None,
         mask: Sequence[str],
-        ignore: Sequence[str] = (),
-        embeddings: bool = False,
-    ) -> None:
+        ignore: Sequence[str],
+        embeddings: bool,
+    ) -> Self:
+        ignored = [ignore] if isinstance(ignore, str) else list(ignore)
+        if not all(isinstance(name, str) for name in ignored):
+            raise BadInput(f'`ignore` takes names such as "temperature", not {ignore!r}.')
+        case_pattern = _compile(marker or _CASE, "marker")
+        patterns = [mask] if isinstance(mask, str | re.Pattern) else mask
+        masks = Masks([_compile(pattern, "mask") for pattern in patterns])
+        return cls(when, case_pattern, masks, ignored, embeddings)
+
+
+def load_set(folder: str, mode: Mode, options: LoadOptions) -> "CassetteSet":
+    """Read the cassettes in a prompt version's folder. A live run needs none."""
+    cassette_set = CassetteSet(folder, options)
+    if mode != "live":
+        for path, cassette in cassettes.read_all(folder).items():
+            cassette_set.add(path, cassette)
+    if mode == "replay" and not cassette_set.cassettes:
+        parent = os.path.dirname(folder)
+        others = set(os.listdir(parent) if os.path.isdir(parent) else ()) - {cassette_set.version}
+        hint = f" {suggest(cassette_set.version, others)}" if others else ""
+        raise BadInput(f"No cassettes in {folder}. Record them with {_RECORD}.{hint}")
+    return cassette_set
+
+
+class CassetteSet:
+    """The cassettes of one prompt version, indexed by case and by prompt."""
+
+    def __init__(self, folder: str, options: LoadOptions) -> None:
         self.folder = folder
         self.version = os.path.basename(folder)
-        self.when = when
-        self.embeddings = embeddings
-        self.ignore = [ignore] if isinstance(ignore, str) else list(ignore)
-        if not all(isinstance(name, str) for name in self.ignore):
-            raise BadInput(f'`ignore` takes names such as "temperature", not {ignore!r}.')
-        self._marker = _compile(marker or _CASE, "marker")
-        patterns = [mask] if isinstance(mask, str | re.Pattern) else mask
-        self.masks = Masks([_compile(pattern, "mask") for pattern in patterns])
-        self.cassettes = cassettes.read_all(folder) if mode != "live" else {}
-        if mode == "replay" and not self.cassettes:
-            home = os.path.dirname(folder)
-            others = set(os.listdir(home) if os.path.isdir(home) else ()) - {self.version}
-            hint = f" {suggest(self.version, others)}" if others else ""
-            raise BadInput(f"No cassettes in {folder}. Record them with {_RECORD}.{hint}")
+        self.when = options.when
+        self.embeddings = options.embeddings
+        self.ignore = options.ignore
+        self.masks = options.masks
+        self.cassettes: dict[str, Cassette] = {}  # by path
+        self._marker = options.marker
         self._cases = Markers()
-        self._paths: dict[str, str] = {}
+        self._paths: dict[str, str] = {}  # by case
         self._by_prompt: dict[str, list[tuple[str, Call]]] = {}
+        # A secret differs between machines, so these prompts cannot be looked up by their text.
         self._with_secrets: list[tuple[str, Call]] = []
-        for path, cassette in self.cassettes.items():
-            if cassette.case is not None:
-                if (other := self._paths.setdefault(cassette.case, path)) != path:
-                    raise BadInput(f"{other} and {path} both hold the case {cassette.case!r}.")
-                self._cases.add(cassette.case)
-            for call in cassette.calls:
-                if call.prompt is None:
-                    continue
-                if SECRET.search(call.prompt):
-                    self._with_secrets.append((path, call))
-                else:
-                    masked = self.masks.hide(call.prompt)
-                    self._by_prompt.setdefault(masked, []).append((path, call))
+
+    def add(self, path: str, cassette: Cassette) -> None:
+        self.cassettes[path] = cassette
+        if cassette.case is not None:
+            if (other := self._paths.setdefault(cassette.case, path)) != path:
+                raise BadInput(f"{other} and {path} both hold the case {cassette.case!r}.")
+            self._cases.add(cassette.case)
+        for call in cassette.calls:
+            if call.prompt is None:
+                continue
+            if SECRET.search(call.prompt):
+                self._with_secrets.append((path, call))
+            else:
+                masked = self.masks.hide(call.prompt)
+                self._by_prompt.setdefault(masked, []).append((path, call))
 
     def matches(self, request: Request, prompt: str, secrets: Mapping[str, str]) -> Iterator[Match]:
         """The calls with this prompt. A mask may have hidden the case, so that is checked too."""
@@ -144,73 +175,79 @@ class Deck:
         """The file of the case that the request names."""
         return next((self._paths[case] for case in self._cases.find(request.text)), None)
 
-    def shelf(self, request: Request, test: str) -> tuple[str, str | None]:
+    def file_for(self, request: Request, test: str) -> tuple[str, str | None]:
         """The file to record into, and its case. Calls without a case are filed by test."""
         # Examples in a system prompt may name other cases.
         for message in sorted(request.messages, key=lambda message: message.role == "system"):
             match = self._marker.search(message.text)
             case = match and match[1 if self._marker.groups else 0]
             if case and holds(request.text, case):
-                return self._paths.get(case) or os.path.join(
-                    self.folder, cassettes.file_name(case)
-                ), case
+                new_file = os.path.join(self.folder, cassettes.file_name(case))
+                return self._paths.get(case, new_file), case
         if path := self.marked(request):
             return path, self.cassettes[path].case
         return os.path.join(self.folder, cassettes.file_name(test or "unmarked")), None
 
 
-def claiming(decks: list[Deck], request: Request) -> list[Deck]:
+def candidates_for(sets: list[CassetteSet], request: Request) -> list[CassetteSet]:
     """The versions that a request may belong to, by the surest sign that it gives."""
     if named := request.headers.get(VERSION_HEADER):
-        return [deck for deck in decks if deck.version == named]
-    if chosen := [deck for deck in decks if deck.when is not None and meets(request, deck.when)]:
+        return [loaded for loaded in sets if loaded.version == named]
+    chosen = [loaded for loaded in sets if loaded.when is not None and meets(request, loaded.when)]
+    if chosen:
         return chosen
-    rest = [deck for deck in decks if deck.when is None]
-    return [deck for deck in rest if holds(request.text, deck.version)] or rest
+    rest = [loaded for loaded in sets if loaded.when is None]
+    return [loaded for loaded in rest if holds(request.text, loaded.version)] or rest
 
 
-def ambiguous(decks: Sequence[Deck], request: Request) -> Unexpected:
-    versions = " or ".join(deck.version for deck in decks)
+def ambiguous(sets: Sequence[CassetteSet], request: Request) -> Unexpected:
+    versions = " or ".join(cassette_set.version for cassette_set in sets)
     return Unexpected(
         f"This call could belong to {versions}. Tell them apart with "
-        f'load("{decks[0].version}", when="words that only its prompt has"), or have the '
+        f'load("{sets[0].version}", when="words that only its prompt has"), or have the '
         f"application name the version in the prompt or in the header {VERSION_HEADER}.\n"
         f"{show(request)}"
     )
 
 
 def replay(
-    decks: list[Deck],
+    sets: list[CassetteSet],
     request: Request,
     test: str,
     played: Counter[object],
     secrets: Mapping[str, str],
 ) -> Match:
     prompt = render(request)
-    near_misses: list[tuple[Deck, Match]] = []
-    for deck in decks:
-        matches = list(deck.matches(request, prompt, secrets))
-        near_misses += [(deck, match) for match in matches if match.changed]
-        found = [match for match in matches if not match.changed]
-        # Format 1 does not insist on its model, but must not let two models swap answers.
-        found = [match for match in found if match.call.model == request.model] or found
-        if found:
-            # A test hears what it recorded itself: its next prompt was built on that reply.
-            first = next((match for match in found if match.call.test == test), found[0])
-            origin = first.path, first.call.test
-            same = [match for match in found if (match.path, match.call.test) == origin]
-            return _next(same, test, played)
+    near_misses: list[tuple[CassetteSet, Match]] = []
+    for cassette_set in sets:
+        matches = list(cassette_set.matches(request, prompt, secrets))
+        near_misses += [(cassette_set, match) for match in matches if match.changed]
+        if exact := [match for match in matches if not match.changed]:
+            return _next(_one_recording(exact, request, test), test, played)
     if near_misses:
         raise _other_settings(near_misses, request)
-    marked = [(deck, file) for deck in decks if (file := deck.marked(request))]
-    by_hand = not all(deck.cassettes[path].pinned for deck, path in marked)
+    marked = [
+        (cassette_set, file) for cassette_set in sets if (file := cassette_set.marked(request))
+    ]
+    # A cassette written by hand has no prompts, and answers any call that names its case.
+    by_hand = not all(cassette_set.cassettes[path].pinned for cassette_set, path in marked)
     if by_hand and request.api != "embeddings":
         if len(marked) > 1:
-            raise ambiguous([deck for deck, _ in marked], request)
-        deck, path = marked[0]
-        calls = deck.cassettes[path].calls
+            raise ambiguous([cassette_set for cassette_set, _ in marked], request)
+        cassette_set, path = marked[0]
+        calls = cassette_set.cassettes[path].calls
         return _next([Match(path, call, Values(), []) for call in calls], test, played)
-    raise _miss(decks, marked, request, scrub(prompt, secrets), test)
+    raise _miss(sets, marked, request, scrub(prompt, secrets), test)
+
+
+def _one_recording(matches: list[Match], request: Request, test: str) -> list[Match]:
+    """Of several tests' recordings of one prompt, the calls of the one that fits best."""
+    # Format 1 does not insist on its model, but must not let two models swap answers.
+    matches = [match for match in matches if match.call.model == request.model] or matches
+    # A test gets what it recorded itself, because its next prompt was built on that reply.
+    first = next((match for match in matches if match.call.test == test), matches[0])
+    origin = first.path, first.call.test
+    return [match for match in matches if (match.path, match.call.test) == origin]
 
 
 def _next(matches: list[Match], test: str, played: Counter[object]) -> Match:
@@ -225,12 +262,12 @@ def _next(matches: list[Match], test: str, played: Counter[object]) -> Match:
     return match
 
 
-def _other_settings(near_misses: list[tuple[Deck, Match]], request: Request) -> Unexpected:
-    deck, match = min(near_misses, key=lambda miss: len(miss[1].changed))
+def _other_settings(near_misses: list[tuple[CassetteSet, Match]], request: Request) -> Unexpected:
+    cassette_set, match = min(near_misses, key=lambda miss: len(miss[1].changed))
     recorded = match.call.settings | {"model": match.call.model}
     today = settings_of(request) | {"model": request.model}
     return Unexpected(
-        f"The call's settings changed, but its version is still {deck.version} ({match.path}):\n"
+        f"The call's settings changed, but its version is still {cassette_set.version} ({match.path}):\n"
         f"{describe_changes(recorded, today, match.changed)}\n"
         f"Record it again with {_RECORD}. If a setting cannot matter to this test, leave it out "
         f'with load(..., ignore=["{match.changed[0]}"]).'
@@ -238,31 +275,37 @@ def _other_settings(near_misses: list[tuple[Deck, Match]], request: Request) -> 
 
 
 def _miss(
-    decks: list[Deck], marked: list[tuple[Deck, str]], request: Request, prompt: str, test: str
+    sets: list[CassetteSet],
+    marked: list[tuple[CassetteSet, str]],
+    request: Request,
+    prompt: str,
+    test: str,
 ) -> Unexpected:
-    shelves = marked or [(deck, deck.shelf(request, test)[0]) for deck in decks]
+    files = marked or [
+        (cassette_set, cassette_set.file_for(request, test)[0]) for cassette_set in sets
+    ]
     known = [
-        (deck, path, deck.masks.hide(call.prompt or ""))
-        for deck, path in shelves
-        if path in deck.cassettes
-        for call in deck.cassettes[path].calls
+        (cassette_set, path, cassette_set.masks.hide(call.prompt or ""))
+        for cassette_set, path in files
+        if path in cassette_set.cassettes
+        for call in cassette_set.cassettes[path].calls
         if call.is_embedding == (request.api == "embeddings")
     ]
     if not known:
-        folders = ", ".join(deck.folder for deck in decks)
+        folders = ", ".join(cassette_set.folder for cassette_set in sets)
         return Unexpected(
             f"Unexpected call to the model: no cassette in {folders} has its case.\n"
             f"{show(request)}\nRecord it with {_RECORD}."
         )
 
-    def distance(candidate: tuple[Deck, str, str]) -> int:
-        deck, _, recorded = candidate
-        return len(set(recorded.split()) ^ set(deck.masks.hide(prompt).split()))
+    def distance(candidate: tuple[CassetteSet, str, str]) -> int:
+        cassette_set, _, recorded = candidate
+        return len(set(recorded.split()) ^ set(cassette_set.masks.hide(prompt).split()))
 
-    deck, path, recorded = min(known, key=distance)
+    cassette_set, path, recorded = min(known, key=distance)
     return Unexpected(
-        f"The prompt changed, but its version is still {deck.version}.\n"
-        f"{diff(recorded, deck.masks.hide(prompt), names=(path, 'this call'))}\n"
+        f"The prompt changed, but its version is still {cassette_set.version}.\n"
+        f"{diff(recorded, cassette_set.masks.hide(prompt), names=(path, 'this call'))}\n"
         f"Give the prompt a new version and record it with {_RECORD}. "
         "If this part varies from run to run, hide it with load(..., mask=[REGEX])."
     )
