@@ -44,10 +44,10 @@ def waiting_run(project, **env):
 
 
 def family(backend):
-    """The keeper, the server and the server's children."""
-    keeper = psutil.Process(backend).parent().parent()
-    assert "pinfold.postgres.keeper" in keeper.cmdline()
-    return [keeper, *keeper.children(recursive=True)]
+    """The supervisor, the server and the server's children."""
+    supervisor = psutil.Process(backend).parent().parent()
+    assert "pinfold.postgres.supervisor" in supervisor.cmdline()
+    return [supervisor, *supervisor.children(recursive=True)]
 
 
 def alive(process):
@@ -67,18 +67,18 @@ def until(condition):
 def test_it_is_closed_to_others_while_it_runs_and_gone_when_pytest_returns(project, tmp_path):
     env = {"PGPORT": "1", "PGDATA": "/nowhere", "XDG_CACHE_HOME": str(tmp_path)}  # initdb runs
     with waiting_run(project, **env) as (run, data, backend, _, password):
-        keeper, postmaster, *_ = processes = family(backend)
+        supervisor, postmaster, *_ = processes = family(backend)
         folder = Path(data).parent.parent
         assert Path(data).parent.stat().st_mode & 0o077 == 0
         assert {one.laddr.ip for one in postmaster.net_connections("inet")} == {"127.0.0.1"}
         assert not postmaster.net_connections("unix")
-        assert password not in " ".join(keeper.cmdline() + postmaster.cmdline())
+        assert password not in " ".join(supervisor.cmdline() + postmaster.cmdline())
         small = [*folder.glob("*"), *folder.glob("server/*"), *folder.glob("server/data/*")]
         assert not any(password.encode() in one.read_bytes() for one in small if one.is_file())
     assert run.returncode == 0
     assert not folder.exists()
     assert not any(map(alive, processes[1:]))
-    until(lambda: not alive(keeper))
+    until(lambda: not alive(supervisor))
 
 
 def test_nothing_is_left_after_kill_9_of_pytest_and_its_children(project):
@@ -90,7 +90,7 @@ def test_nothing_is_left_after_kill_9_of_pytest_and_its_children(project):
     assert not Path(data).parent.parent.exists()
 
 
-def test_the_next_run_clears_up_after_a_killed_keeper(project):
+def test_the_next_run_clears_up_after_a_killed_supervisor(project):
     with waiting_run(project) as (run, data, backend, *_):
         processes, folder = family(backend), Path(data).parent.parent
         server.sweep(folder.parent)

@@ -21,7 +21,7 @@ __tracebackhide__ = True
 GRACE = 300
 
 
-class Run:
+class TurnRun:
     """One turn under way. The user leaves a reply that is `held_after` some text."""
 
     def __init__(
@@ -168,7 +168,7 @@ def settle(loop: asyncio.AbstractEventLoop) -> None:
     """Give the tasks that a turn left behind the time to end: they may still call or count."""
 
     async def idle() -> None:
-        await Wait(lambda: len(asyncio.all_tasks()) <= 2, GRACE * 3).pause()  # we, and the keeper
+        await Wait(lambda: len(asyncio.all_tasks()) <= 2, GRACE * 3).pause()  # this and `stay_open`
 
     wait([asyncio.run_coroutine_threadsafe(idle(), loop)], timeout=10)
 
@@ -178,12 +178,12 @@ def event_loop() -> Iterator[asyncio.AbstractEventLoop]:
     """A loop on a thread of its own, which also serves a test that is itself async."""
     ready: Future[tuple[asyncio.AbstractEventLoop, asyncio.Event]] = Future()
 
-    async def keeper() -> None:
+    async def stay_open() -> None:
         stop = asyncio.Event()
         ready.set_result((asyncio.get_running_loop(), stop))
         await stop.wait()
 
-    thread = _thread(lambda: asyncio.run(keeper()))
+    thread = _thread(lambda: asyncio.run(stay_open()))
     loop, stop = ready.result()
     try:
         yield loop

@@ -11,7 +11,7 @@ import pytest
 
 from pinfold.agents import driver
 from pinfold.agents.adapter import Adapter, Tool, Turn, Unsupported, Wait, defines, running_loop
-from pinfold.agents.driver import GRACE, Run
+from pinfold.agents.driver import GRACE, TurnRun
 from pinfold.agents.observation import UNREAD, Observation
 from pinfold.core.errors import BadInput, suggest
 from pinfold.model import Failure, Reply, Request, ScriptedModel, ToolCall
@@ -56,7 +56,7 @@ class ToolRun:
 class Played:
     """A turn, with the model calls that it made."""
 
-    run: Run
+    run: TurnRun
     requests: list[Request] = field(default_factory=list)
 
 
@@ -109,7 +109,7 @@ class Stage:
         prompt = f"Check the records ({marker})."
         context = {"request": f"request-of-{tenant}"}
         turn = Turn(prompt, tools, tenant, context, self.adapter.max_rounds, self.model.url)
-        run = Run(self.adapter, turn, self._loop, stream=self.stream, held_after=held_after)
+        run = TurnRun(self.adapter, turn, self._loop, stream=self.stream, held_after=held_after)
         self.turns.append(played := Played(run))
 
         def answer(request: Request) -> Reply | Failure:

@@ -1,5 +1,6 @@
 """`pinfold mutants`."""
 
+from collections import Counter
 from typing import TYPE_CHECKING
 
 import click
@@ -31,14 +32,10 @@ def command(
 
     NAMES picks some of the declared mutants.
     """
-    from collections import Counter
     from pathlib import Path
-
-    import msgspec
 
     from pinfold.cli._needs import checks
     from pinfold.core.durations import parse_duration
-    from pinfold.core.errors import CheckFailed
     from pinfold.core.git import Workspace
     from pinfold.safeguards.mutants.campaign import run_mutants
     from pinfold.safeguards.mutants.choosing import choose_changed, choose_declared
@@ -65,14 +62,21 @@ def command(
 
     home = Path(tiers.root).resolve()
     run_mutants(workspace, home, mutants, jobs=jobs, timeout=seconds, say=click.echo, report=report)
+    return _conclude(verdicts, len(mutants))
+
+
+def _conclude(verdicts: "list[Verdict]", expected: int) -> dict[str, object]:
+    import msgspec
+
+    from pinfold.core.errors import CheckFailed
+
     counts = Counter(verdict.status for verdict in verdicts)
     rows = [msgspec.structs.asdict(verdict) for verdict in verdicts]
-    data = {
-        "counts": counts,
-        "mutants": [{k: v for k, v in r.items() if k != "prefix"} for r in rows],
-    }
+    for row in rows:
+        del row["prefix"]  # only `confirm` needs it
+    data: dict[str, object] = {"counts": counts, "mutants": rows}
     line = ", ".join(f"{count} {status.replace('_', ' ')}" for status, count in counts.items())
-    if counts["killed"] < len(mutants):
+    if counts["killed"] < expected:
         raise CheckFailed(f"Mutants: {line}. Only killed passes.", data=data)
     click.echo(f"Mutants: {line}.")
     return data
@@ -83,7 +87,8 @@ def _show(verdict: "Verdict", *, brief: bool) -> None:
     status = verdict.status if killed else verdict.status.upper().replace("_", " ")
     click.secho(f"{status:10}", fg="green" if killed else "red", nl=False)
     if killed:
-        click.echo(f"{verdict.name}{' ' * 2 if brief else chr(10) + ' ' * 10}by {verdict.test}")
+        gap = "  " if brief else "\n" + " " * 10
+        click.echo(f"{verdict.name}{gap}by {verdict.test}")
         return
     click.echo(verdict.name)
     for line in [verdict.detail, *verdict.diff.splitlines()]:

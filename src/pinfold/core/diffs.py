@@ -3,11 +3,16 @@
 Lines that occur once on each side anchor the comparison (patience diff). Between anchors, Myers'
 algorithm finds the shortest edit, a bounded number of edits at a time. So the diff is always
 right, and only for long stretches of repeated lines may it be longer than the shortest one.
+
+difflib is too slow on the repetitive text that goldens hold. For 8,000 lines of JSON with one
+field changed in each record, it takes 1 s where this takes 15 ms.
 """
 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+
+import msgspec
 
 _CONTEXT = 3
 _MARGIN = _CONTEXT + 2  # lines kept on either side of the first and last differing character
@@ -16,7 +21,15 @@ _EDITS_AT_ONCE = 24
 
 _Match = tuple[int, int, int]  # where in the old lines, where in the new, and how many
 _Change = tuple[int, int, int, int]  # old[a:b] became new[c:d]
-_Path = tuple[int, int, _Match | None, "_Path | None"]  # how far it got, by which match, from where
+
+
+class _Path(msgspec.Struct, gc=False):
+    """A series of edits and matches that leads to line `x` of the old text and `y` of the new."""
+
+    x: int
+    y: int
+    match: _Match | None  # the equal stretch with which it ends
+    earlier: "_Path | None"
 
 
 def diff(
@@ -25,9 +38,12 @@ def diff(
     """A unified line diff: `-` is expected and `+` is actual. None has no lines at all."""
     if expected == actual:
         return ""
-    skipped, old, new = (
-        (0, [], actual.split("\n")) if expected is None else _middle(expected, actual)
-    )
+    if expected is None:
+        skipped = 0
+        old: list[str] = []
+        new = actual.split("\n")
+    else:
+        skipped, old, new = _middle(expected, actual)
     lines = [f"--- {names[0]}", f"+++ {names[1]}"]
     for hunk in _hunks(old, new):
         before = min(_CONTEXT, hunk[0][0])
@@ -156,28 +172,42 @@ def _shortest_edits(old: list[str], new: list[str]) -> Iterator[_Match]:
     while x < len(old) and y < len(new):
         size = _shared(old, new, x, y)
         yield x, y, size
-        front: dict[int, _Path] = {x - y: (x + size, y + size, None, None)}
-        for _ in range(_EDITS_AT_ONCE):
-            if any(path[0] == len(old) and path[1] == len(new) for path in front.values()):
-                break
-            moved: dict[int, _Path] = {}
-            for path in front.values():
-                for a, c in ((path[0] + 1, path[1]), (path[0], path[1] + 1)):
-                    if a <= len(old) and c <= len(new) and a > moved.get(a - c, (-1,))[0]:
-                        moved[a - c] = (a, c, None, path)
-            for diagonal, (a, c, _, earlier) in moved.items():
-                if a < len(old) and c < len(new) and old[a] == new[c]:
-                    size = _shared(old, new, a, c)
-                    moved[diagonal] = (a + size, c + size, (a, c, size), earlier)
-            front = moved
-        # Of the paths that got furthest, the one that leaves both sides equally much to do.
-        slack = len(old) - len(new)
-        best = max(
-            front.values(), key=lambda path: (path[0] + path[1], -abs(path[0] - path[1] - slack))
-        )
-        x, y, found = best[0], best[1], []
-        step: _Path | None = best
-        while step:
-            found.append(step[2])
-            step = step[3]
-        yield from filter(None, reversed(found))
+        best = _furthest_path(old, new, _Path(x + size, y + size, None, None))
+        x, y = best.x, best.y
+        matches = []
+        path: _Path | None = best
+        while path:
+            if path.match:
+                matches.append(path.match)
+            path = path.earlier
+        yield from reversed(matches)
+
+
+def _furthest_path(old: list[str], new: list[str], start: _Path) -> _Path:
+    """How far `_EDITS_AT_ONCE` edits can get from `start`."""
+    paths = [start]
+    for _ in range(_EDITS_AT_ONCE):
+        if any(path.x == len(old) and path.y == len(new) for path in paths):
+            break
+        paths = _after_one_edit(old, new, paths)
+    # Of the paths that got furthest, the one that leaves both sides equally much to do.
+    slack = len(old) - len(new)
+    return max(paths, key=lambda path: (path.x + path.y, -abs(path.x - path.y - slack)))
+
+
+def _after_one_edit(old: list[str], new: list[str], paths: list[_Path]) -> list[_Path]:
+    """Delete or insert a line, then follow equal lines. Keeps the best path on each diagonal."""
+    furthest: dict[int, tuple[int, _Path]] = {}  # by diagonal: the new `x`, and from where
+    for path in paths:
+        for x, y in ((path.x + 1, path.y), (path.x, path.y + 1)):
+            if x <= len(old) and y <= len(new) and x > furthest.get(x - y, (-1,))[0]:
+                furthest[x - y] = x, path
+    moved = []
+    for diagonal, (x, earlier) in furthest.items():
+        y = x - diagonal
+        if x < len(old) and y < len(new) and old[x] == new[y]:
+            size = _shared(old, new, x, y)
+            moved.append(_Path(x + size, y + size, (x, y, size), earlier))
+        else:
+            moved.append(_Path(x, y, None, earlier))
+    return moved

@@ -170,7 +170,9 @@ class _Output:
         return True
 
     def _read(self, selector: selectors.BaseSelector, seconds: float) -> None:
-        for key, _ in selector.select(seconds) if self._open else ():
+        if not self._open:
+            return
+        for key, _ in selector.select(seconds):
             stream: Any = key.fileobj
             if chunk := stream.read(2**16):
                 self._open[stream].append(chunk)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pinfold.core.errors import PinfoldError
 from pinfold.core.git import Workspace, git
+from pinfold.core.walking import walk_visible
 
 _FILE_LIMIT = 20_000
 _STATUS = "--no-optional-locks status --porcelain=v2 -buall -z --no-renames --ignored=matching"
@@ -91,10 +92,7 @@ def _is_source(name: str) -> bool:
 
 def _walk(root: str) -> Iterator[str]:
     seen = 0
-    for folder, folders, names in os.walk(root):
-        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
-        if "pyvenv.cfg" in names:
-            folders.clear()
+    for folder, names in walk_visible(root):
         yield from (os.path.join(folder, name) for name in names)
         seen += len(names)
         if seen > _FILE_LIMIT:

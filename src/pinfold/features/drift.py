@@ -87,20 +87,21 @@ def compare(replay: Played | None, live: Played | None) -> Compared:
     assert known
     if not replay or not live or "skipped" in (replay.outcome, live.outcome):
         return Compared(known.test, known.place, "not_run", "", [])
-    last_tries = {call.key: call for call in live.calls}.values()
-    went_live = any(call.live for call in live.calls)
-    lost = any(call.lost for call in last_tries)
-    verdict: Verdict
-    if replay.outcome == "failed":
-        verdict = "failing_in_both" if live.outcome == "failed" else "replay_only"
-    elif lost:
-        verdict = "outage"
-    elif live.outcome == "failed":
-        verdict = "drift" if went_live else "unrelated"
-    else:
-        verdict = "steady" if went_live else "no_model"
     failure = replay.failure or live.failure
-    return Compared(live.test, live.place, verdict, failure, _paired(replay.calls, live.calls))
+    replies = _paired(replay.calls, live.calls)
+    return Compared(live.test, live.place, _verdict(replay, live), failure, replies)
+
+
+def _verdict(replay: Played, live: Played) -> Verdict:
+    if replay.outcome == "failed":
+        return "failing_in_both" if live.outcome == "failed" else "replay_only"
+    last_tries = {call.key: call for call in live.calls}.values()
+    if any(call.lost for call in last_tries):
+        return "outage"
+    went_live = any(call.live for call in live.calls)
+    if live.outcome == "failed":
+        return "drift" if went_live else "unrelated"
+    return "steady" if went_live else "no_model"
 
 
 def _paired(recorded: list[Call], live: list[Call]) -> list[Replies]:
@@ -108,9 +109,8 @@ def _paired(recorded: list[Call], live: list[Call]) -> list[Replies]:
     left = list(recorded)
     twins: list[Call | None] = []
     for call in live:
-        twins.append(
-            twin := next((unmatched for unmatched in left if unmatched.key == call.key), None)
-        )
+        twin = next((unmatched for unmatched in left if unmatched.key == call.key), None)
+        twins.append(twin)
         if twin:
             left.remove(twin)
     repeated = {call.key: call for call in recorded}

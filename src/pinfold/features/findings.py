@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from pinfold.features.glossary import Glossary, Term, Vocabulary, words_of
@@ -27,6 +28,14 @@ class Finding:
         return f"{self.file}:{self.line}: {self.kind}: {self.message}"
 
 
+class _Role(Enum):
+    """What a text is in its feature file, which decides how strictly it is read."""
+
+    STEP = auto()  # every word must be in the glossary
+    TITLE = auto()  # only refused synonyms are reported
+    VALUE = auto()  # it only counts as a use of a term
+
+
 def check_words(features: list[Feature], glossary: Glossary, file: str) -> Iterator[Finding]:
     vocabulary = Vocabulary(glossary)
     used: set[Term] = set()
@@ -35,16 +44,26 @@ def check_words(features: list[Feature], glossary: Glossary, file: str) -> Itera
             used.update(
                 phrase.term for _, phrase in vocabulary.read(text) if phrase and not phrase.refused
             )
-            if role == "value":
-                continue
-            found = (reading for part in _VALUE.split(text) for reading in vocabulary.read(part))
-            for words, phrase in dict.fromkeys(found):
-                if phrase and phrase.refused:
-                    advice = f"`{words}` is refused: write `{phrase.term.name}`."
-                    yield Finding(feature.file, line, "refused-synonym", advice)
-                elif not phrase and role == "step":
-                    advice = f"`{words}` is not in {file}. Define it, or add it to Everyday words."
-                    yield Finding(feature.file, line, "undefined-term", advice)
+            if role is not _Role.VALUE:
+                for kind, advice in _word_problems(text, role, vocabulary, file):
+                    yield Finding(feature.file, line, kind, advice)
+    yield from _check_terms(glossary, used, file)
+
+
+def _word_problems(
+    text: str, role: _Role, vocabulary: Vocabulary, file: str
+) -> Iterator[tuple[str, str]]:
+    """The kind of each finding in one sentence, and its advice."""
+    readings = (reading for part in _VALUE.split(text) for reading in vocabulary.read(part))
+    for words, phrase in dict.fromkeys(readings):
+        if phrase and phrase.refused:
+            yield "refused-synonym", f"`{words}` is refused: write `{phrase.term.name}`."
+        elif not phrase and role is _Role.STEP:
+            advice = f"`{words}` is not in {file}. Define it, or add it to Everyday words."
+            yield "undefined-term", advice
+
+
+def _check_terms(glossary: Glossary, used: set[Term], file: str) -> Iterator[Finding]:
     first: dict[tuple[str, ...], Term] = {}
     for term in glossary.terms:
         if (earlier := first.setdefault(tuple(words_of(term.name)), term)) is not term:
@@ -54,17 +73,17 @@ def check_words(features: list[Feature], glossary: Glossary, file: str) -> Itera
             yield Finding(file, term.line, "unused-term", f"No scenario uses `{term.name}`.")
 
 
-def _sentences(feature: Feature) -> Iterator[tuple[int, str, str]]:
+def _sentences(feature: Feature) -> Iterator[tuple[int, str, _Role]]:
     """The text as written, so that an outline's step is read once and not once for each row."""
     for block in feature.blocks:
-        yield block["location"]["line"], block["name"], "title"
+        yield block["location"]["line"], block["name"], _Role.TITLE
         rows: list[Any] = []
         for step in block.get("steps", ()):
-            yield step["location"]["line"], step["text"], "step"
+            yield step["location"]["line"], step["text"], _Role.STEP
             rows += step.get("dataTable", {}).get("rows", ())
         for examples in block.get("examples", ()):
             rows += examples["tableBody"]
-        yield from ((0, cell["value"], "value") for row in rows for cell in row["cells"])
+        yield from ((0, cell["value"], _Role.VALUE) for row in rows for cell in row["cells"])
 
 
 def check_scenarios(features: list[Feature]) -> Iterator[Finding]:
@@ -78,7 +97,7 @@ def check_scenarios(features: list[Feature]) -> Iterator[Finding]:
             premise, outcome = _meaning(scenario)
             seen = by_premise.setdefault(premise, {})
             same = seen.get(outcome)
-            rival = next((scenario for thens, scenario in seen.items() if thens), None)
+            rival = next((earlier for thens, earlier in seen.items() if thens), None)
             seen.setdefault(outcome, (feature.file, scenario))
             if same and scenario.steps:
                 message = f"`{scenario.name}` has the same steps as {_cite(*same)}."

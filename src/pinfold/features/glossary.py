@@ -60,37 +60,57 @@ def words_of(text: str) -> list[str]:
 
 
 def parse_glossary(text: str) -> Glossary:
-    glossary = Glossary()
-    term = None
-    everyday = False
-    fenced = False
-    wrapped = False
+    reader = _Reader()
+    # Comments are blanked and not cut out, so that line numbers stay right.
     text = re.sub(r"<!--.*?(-->|\Z)", lambda found: "\n" * found[0].count("\n"), text, flags=re.S)
     for number, line in enumerate(text.split("\n"), 1):
+        reader.read(number, line)
+    return reader.glossary
+
+
+@dataclass
+class _Reader:
+    """Builds a glossary line by line."""
+
+    glossary: Glossary = field(default_factory=Glossary)
+    term: Term | None = None  # whose entry this is
+    in_everyday_words: bool = False
+    in_code: bool = False
+    in_avoid_list: bool = False  # the last line's list of synonyms goes on
+
+    def read(self, number: int, line: str) -> None:
         if line.lstrip().startswith(("```", "~~~")):
-            fenced = not fenced
-        elif not fenced and (heading := _HEADING.match(line)):
-            level = len(heading[1])
-            title = heading[2].strip(" \t#*_`:")
-            wrapped = False
-            if level < 3:
-                term = None
-                everyday = words_of(title) == ["everyday", "words"]
-            elif level == 3 and not everyday and words_of(title):
-                term = Term(title, number)
-                glossary.terms.append(term)
-                # "Digital object identifier (DOI)" gives the term two names.
-                glossary.phrases += _phrases(re.split(r"[()]| / ", title), term, refused=False)
-        elif everyday:
-            glossary.everyday.update(words_of(line))
-        elif term and not fenced and ((avoid := _AVOID.match(line)) or wrapped):
-            listed = re.sub(r"\([^()]*\)", "", avoid[1] if avoid else line).strip(" \t*_")
-            synonyms = re.split(r"[,;/]|\bor\b", re.split(r"\.\s|\s[-\u2013\u2014]\s", listed)[0])
-            glossary.phrases += _phrases(synonyms, term, refused=True)
-            # The list goes on after a comma, or as bullets under a bare "Avoid:".
-            bullet = line.lstrip().startswith(("- ", "* ")) and not avoid
-            wrapped = listed.endswith(",") or bullet or bool(avoid and not listed)
-    return glossary
+            self.in_code = not self.in_code
+        elif not self.in_code and (heading := _HEADING.match(line)):
+            self._heading(number, len(heading[1]), heading[2].strip(" \t#*_`:"))
+        elif self.in_everyday_words:
+            self.glossary.everyday.update(words_of(line))
+        elif self.term and not self.in_code:
+            self._synonyms(line, self.term)
+
+    def _heading(self, number: int, level: int, title: str) -> None:
+        self.in_avoid_list = False
+        if level < 3:
+            self.term = None
+            self.in_everyday_words = words_of(title) == ["everyday", "words"]
+        elif level == 3 and not self.in_everyday_words and words_of(title):
+            self.term = Term(title, number)
+            self.glossary.terms.append(self.term)
+            # "Digital object identifier (DOI)" gives the term two names.
+            names = re.split(r"[()]| / ", title)
+            self.glossary.phrases += _phrases(names, self.term, refused=False)
+
+    def _synonyms(self, line: str, term: Term) -> None:
+        avoid = _AVOID.match(line)
+        if not avoid and not self.in_avoid_list:
+            return
+        listed = re.sub(r"\([^()]*\)", "", avoid[1] if avoid else line).strip(" \t*_")
+        before_explanation = re.split(r"\.\s|\s[-\u2013\u2014]\s", listed)[0]
+        synonyms = re.split(r"[,;/]|\bor\b", before_explanation)
+        self.glossary.phrases += _phrases(synonyms, term, refused=True)
+        # The list goes on after a comma, or as bullets under a bare "Avoid:".
+        bullet = line.lstrip().startswith(("- ", "* ")) and not avoid
+        self.in_avoid_list = listed.endswith(",") or bullet or bool(avoid and not listed)
 
 
 def _phrases(texts: list[str], term: Term, *, refused: bool) -> list[Phrase]:
@@ -132,7 +152,7 @@ class Vocabulary:
             start = 0
             for word in phrase.words:
                 before = start
-                key = (start, word, phrase.refused)
+                key = (before, word, phrase.refused)
                 start = nodes.setdefault(key, len(nodes) + 1)
                 for form in forms(word, phrase.refused):
                     self._next[before, form].add(start)

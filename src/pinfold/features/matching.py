@@ -5,7 +5,7 @@
 
 import inspect
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -112,16 +112,14 @@ class StepTable:
         attached = {}
         for what, names in _NAMES.items():
             if getattr(step, what) is not None:
-                free = [n for n in further if n in names] or [
-                    n for n in further if not is_fixture(n) and not _reserved(n)
-                ]
-                if not free:
+                receiver = _receiver(further, names, is_fixture)
+                if receiver is None:
                     raise Unmatched(
                         f"{matcher.label} would ignore the step's {what}. "
                         f"Give it a parameter called `{what}`."
                     )
-                attached[what] = free[0]
-                del further[free[0]]
+                attached[what] = receiver
+                del further[receiver]
         fixtures = tuple(name for name, required in further.items() if required)
         for name in fixtures:
             if not is_fixture(name):
@@ -137,11 +135,8 @@ class StepTable:
             self._matches[step.text] = matches
         fitting = matches
         if step.kind != "step":
-            fitting = [
-                matcher for matcher in matches if matcher.definition.kind in (step.kind, "step")
-            ] or [
-                matcher for matcher in matches if matcher.definition.kind in _FALLBACKS[step.kind]
-            ]
+            own_kind = _of_kind(matches, step.kind, "step")
+            fitting = own_kind or _of_kind(matches, *_FALLBACKS[step.kind])
         # Stacked decorators of one function and one text are one definition.
         distinct = {
             (matcher.definition.function, matcher.definition.pattern) for matcher in fitting
@@ -164,6 +159,20 @@ class StepTable:
         names += [what for what in _NAMES if getattr(step, what) is not None]
         text = best.source.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
         return f'@{step.kind}("{text}")\ndef _({", ".join(names)}):\n    raise NotImplementedError'
+
+
+def _receiver(
+    parameters: Collection[str], usual_names: Sequence[str], is_fixture: Callable[[str], bool]
+) -> str | None:
+    """The parameter for a step's table or docstring: by its name, else the first free one."""
+    for name in parameters:
+        if name in usual_names:
+            return name
+    return next((name for name in parameters if not is_fixture(name) and not _reserved(name)), None)
+
+
+def _of_kind(matchers: list[_Matcher], *kinds: str) -> list[_Matcher]:
+    return [matcher for matcher in matchers if matcher.definition.kind in kinds]
 
 
 def _reserved(name: str) -> bool:

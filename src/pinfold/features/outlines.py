@@ -41,6 +41,10 @@ def unfilled(steps: list[Any], background: list[Any], table: Any) -> Iterator[Pr
                         f"`<{name}>` is no column of the examples. {suggest(name, columns)} "
                         "To mean these very characters, put them in a cell.",
                     )
+    yield from _in_background(background, columns)
+
+
+def _in_background(background: list[Any], columns: list[str]) -> Iterator[Problem]:
     for step in background:
         for line, text in _texts(step):
             for column in columns:

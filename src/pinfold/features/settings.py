@@ -11,6 +11,7 @@ import msgspec
 
 from pinfold.core.errors import BadInput
 from pinfold.core.settings import StrPath, convert, find_settings
+from pinfold.core.walking import walk_visible
 
 
 class _Section(msgspec.Struct, forbid_unknown_fields=True):
@@ -93,14 +94,6 @@ def _files(homes: list[Path], listed: list[str]) -> Iterator[Path]:
     for home in homes:
         if home.is_file():
             yield home
-        for folder, folders, names in os.walk(home):
-            if "pyvenv.cfg" in names:
-                folders.clear()
-                continue
+        for folder, names in walk_visible(home):
             listed.append(folder)
-            folders[:] = [
-                name
-                for name in folders
-                if name[0] != "." and name not in ("__pycache__", "node_modules")
-            ]
             yield from (Path(folder, name) for name in names if name[0] != ".")

@@ -116,19 +116,28 @@ class Golden:
                 loose=loose,
             )
         )
+        rival = self._find_rival(path, digest, matches_file=same)
+        if not rival and (same or self._update):
+            return
+        lines = []
+        if not same:
+            lines.append(describe(self._shown(path), stored, files.as_pinned(path, text)))
+        if rival:
+            lines.append(conflict(self._shown(path), rival, self._item.nodeid))
+        else:
+            lines.append(self._how_to_accept())
+        raise GoldenMismatch("\n".join(lines))
+
+    def _find_rival(self, path: str, digest: str, *, matches_file: bool) -> str | None:
+        """Note this test's claim. Returns a test that has claimed other content for the golden."""
         test = self._item.nodeid
-        earlier, rival = self._taken.setdefault(path, (digest, test))
+        earlier_digest, earlier_test = self._taken.setdefault(path, (digest, test))
         if self._own.setdefault(path, digest) != digest:
-            rival = test
+            return test
         # A test that is run again is no rival to itself, and one that matches its file is right.
-        elif earlier == digest or rival == test or (same and not self._update):
-            rival = ""
-        if rival or not (same or self._update):
-            lines = (
-                [] if same else [describe(self._shown(path), stored, files.as_pinned(path, text))]
-            )
-            lines += [conflict(self._shown(path), rival, test) if rival else self._how_to_accept()]
-            raise GoldenMismatch("\n".join(lines))
+        if earlier_digest == digest or earlier_test == test or (matches_file and not self._update):
+            return None
+        return earlier_test
 
     def _how_to_accept(self) -> str:
         local = self._item.nodeid.partition("::")[2]

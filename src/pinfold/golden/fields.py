@@ -33,43 +33,8 @@ Construct = Callable[[Any, list[tuple[Field, object]]], object]
 
 def fields_of(cls: Any, arguments: tuple[Any, ...], names: Mapping[str, Any]) -> list[Field] | None:
     """None if `cls` is no kind of record. `names` resolves classes defined in a function."""
-    if hasattr(cls, "__pydantic_complete__"):
-        fields = _of_pydantic(cls, names)
-    elif hasattr(cls, "__dataclass_fields__"):
-        hints = _hints(cls, names)
-        fields = [
-            Field(field.name, hints[field.name], (field.name,), field.default)
-            for field in cls.__dataclass_fields__.values()
-            if field.init
-            and typing.ClassVar not in (hints[field.name], get_origin(hints[field.name]))
-        ]
-    elif hasattr(cls, "__attrs_attrs__"):
-        hints = _hints(cls, names)
-        fields = [
-            Field(
-                attribute.name,
-                hints.get(attribute.name, attribute.type or Any),
-                (attribute.alias,),
-                attribute.default,
-                tuple(_attrs_limits(attribute.validator)),
-            )
-            for attribute in cls.__attrs_attrs__
-            if attribute.init
-        ]
-    elif hasattr(cls, "__struct_fields__"):
-        hints = _hints(cls, names)
-        order = cls.__struct_fields__
-        defaults = dict(zip(order[::-1], cls.__struct_defaults__[::-1], strict=False))
-        fields = [Field(name, hints[name], (name,), defaults.get(name)) for name in order]
-    elif hasattr(cls, "__required_keys__"):
-        fields = [
-            Field(name, hint, (name,), required=_required(hint, name in cls.__required_keys__))
-            for name, hint in _hints(cls, names).items()
-        ]
-    elif issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        hints = _hints(cls, names)
-        fields = [Field(name, hints.get(name, Any), (name,)) for name in cls._fields]
-    else:
+    fields = _declared_fields(cls, names)
+    if fields is None:
         return None
     lineage = list(_lineage(cls, arguments))
     if hasattr(cls, "__required_keys__"):
@@ -79,6 +44,56 @@ def fields_of(cls: Any, arguments: tuple[Any, ...], names: Mapping[str, Any]) ->
         return next((bound for base, bound in lineage if name in inspect.get_annotations(base)), {})
 
     return [field._replace(hint=substitute(field.hint, variables(field.name))) for field in fields]
+
+
+def _declared_fields(cls: Any, names: Mapping[str, Any]) -> list[Field] | None:
+    """With type variables as they were written."""
+    if hasattr(cls, "__pydantic_complete__"):
+        return _of_pydantic(cls, names)
+    if hasattr(cls, "__dataclass_fields__"):
+        return _of_dataclass(cls, _hints(cls, names))
+    if hasattr(cls, "__attrs_attrs__"):
+        return _of_attrs(cls, _hints(cls, names))
+    if hasattr(cls, "__struct_fields__"):
+        return _of_struct(cls, _hints(cls, names))
+    if hasattr(cls, "__required_keys__"):
+        return [
+            Field(name, hint, (name,), required=_required(hint, name in cls.__required_keys__))
+            for name, hint in _hints(cls, names).items()
+        ]
+    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
+        hints = _hints(cls, names)
+        return [Field(name, hints.get(name, Any), (name,)) for name in cls._fields]
+    return None
+
+
+def _of_dataclass(cls: Any, hints: dict[str, Any]) -> list[Field]:
+    return [
+        Field(field.name, hints[field.name], (field.name,), field.default)
+        for field in cls.__dataclass_fields__.values()
+        if field.init and typing.ClassVar not in (hints[field.name], get_origin(hints[field.name]))
+    ]
+
+
+def _of_attrs(cls: Any, hints: dict[str, Any]) -> list[Field]:
+    return [
+        Field(
+            attribute.name,
+            hints.get(attribute.name, attribute.type or Any),
+            (attribute.alias,),
+            attribute.default,
+            tuple(_attrs_limits(attribute.validator)),
+        )
+        for attribute in cls.__attrs_attrs__
+        if attribute.init
+    ]
+
+
+def _of_struct(cls: Any, hints: dict[str, Any]) -> list[Field]:
+    order = cls.__struct_fields__
+    # The defaults belong to the last fields.
+    defaults = dict(zip(order[::-1], cls.__struct_defaults__[::-1], strict=False))
+    return [Field(name, hints[name], (name,), defaults.get(name)) for name in order]
 
 
 def construct(cls: Any, values: list[tuple[Field, object]]) -> object:

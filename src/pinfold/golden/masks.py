@@ -1,4 +1,9 @@
-"""Hide the values that a JSONPath (RFC 9535) selects, in a tree of tokens."""
+"""Hide the values that a JSONPath (RFC 9535) selects, in a tree of tokens.
+
+The JSONPath libraries work on decoded JSON, which has lost the duplicate keys that a golden keeps:
+a mask would hide only the last of them. They also take 110 ms (jsonpath-ng) to 165 ms
+(python-jsonpath) to load, which each run of a masked test would pay.
+"""
 
 import json
 import operator

@@ -1,4 +1,8 @@
-"""Write a string that a regular expression matches."""
+"""Write a string that a regular expression matches.
+
+Users' goldens hold these strings, so they must never change. rstr and Hypothesis draw theirs at
+random and promise no such thing, and both are built on the same private `re._parser`.
+"""
 
 import re
 from importlib import import_module

@@ -66,8 +66,10 @@ class Queue:
 
     def entries(self) -> list[Pending]:
         """Those whose golden is still as the run saw it."""
+        if not self._has_any:
+            return []
         entries = []
-        for name in os.listdir(self._folder) if self._has_any else ():
+        for name in os.listdir(self._folder):
             if name.endswith(".json"):
                 entry = self._load(os.path.join(self._folder, name))
                 if files.digest(files.read(self.locate(entry.path))) == entry.found:

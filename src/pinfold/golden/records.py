@@ -125,10 +125,15 @@ class _Builder:
             return self._choice(arguments, at)
         if isinstance(origin, type) and origin is not Any and origin is not object:
             return self._of_class(hint, origin, at, limits)
+        return self._by_reference(hint, at, limits)
+
+    def _by_reference(self, hint: Any, at: _Place, limits: Limits) -> object:
+        """For a hint that stands for another: an alias, a name in quotes, `Self` and the like."""
+        origin = get_origin(hint) or hint
         if type(origin).__name__ == "TypeAliasType":
             if origin.__name__ == "JsonValue" and origin.__module__.startswith("pydantic"):
                 return self._value(Any, at, limits)
-            bound = dict(zip(origin.__type_params__, arguments, strict=False))
+            bound = dict(zip(origin.__type_params__, get_args(hint), strict=False))
             return self._value(substitute(origin.__value__, bound), at.enter(hint), limits)
         if isinstance(hint, str | typing.ForwardRef):  # inside a recursive alias
             return self._value(resolve(hint, at.within, self._names), at.enter(hint), limits)
@@ -168,8 +173,10 @@ class _Builder:
         full = [member for member in members if member not in empty]
         # An override inside the field calls for the field.
         wanted = not self._sparse or self._overridden_inside(at)
+        if empty and not wanted:
+            return self._value(empty[0], at, {})
         failure: Exception = _Cycle(at.key)
-        for member in full if wanted or not empty else ():
+        for member in full:
             try:
                 return self._value(member, at, limits)
             except _Cycle:
@@ -188,15 +195,7 @@ class _Builder:
         self, cls: Any, arguments: tuple[Any, ...], at: _Place, limits: Limits
     ) -> object:
         keyed = issubclass(cls, Mapping)
-        if cls is collections.Counter:
-            arguments = (*(arguments or [str]), int)
-        key, item = (arguments or (str, Any)) if keyed else (None, (*arguments, Any)[0])
-        key = str if key is Any else key
-        unique = issubclass(cls, abc.Set)
-        # One item for each member of a union; a set's order would change from run to run.
-        kinds = [item]
-        if get_origin(item) in (typing.Union, types.UnionType) and not unique and not keyed:
-            kinds = [member for member in get_args(item) if member is not types.NoneType]
+        key, kinds = _contents(cls, arguments)
         least = limits.get("min_length", 0)
         count = 0 if self._sparse and not self._overridden_inside(at) else len(kinds)
         count = max(least, min(count, limits.get("max_length", count)))
@@ -204,16 +203,14 @@ class _Builder:
         for index in range(count):
             try:
                 value = self._value(kinds[index % len(kinds)], at.item(index), {})
-                items.append(
-                    (self._value(key, at.item(f"key{index}"), {}), value) if keyed else value
-                )
+                if keyed:
+                    value = self._value(key, at.item(f"key{index}"), {}), value
+                items.append(value)
             except _Cycle:
                 if index < least:
                     raise
-        abstract = cls.__module__ == "collections.abc"
-        concrete = _CONCRETE.get(cls, (dict if keyed else list) if abstract else cls)
         try:
-            made = concrete(dict(items) if keyed else items)
+            made = _concrete(cls)(dict(items) if keyed else items)
         except TypeError as error:
             raise Unbuildable(error) from None
         if len(made) < least:
@@ -261,6 +258,29 @@ class _Builder:
             name, reason = _blame(error, fields)
             key = f"{at.key}.{name}".strip(".")
             raise self._refusal(key, f"{cls.__name__} refused it ({reason})") from error
+
+
+def _contents(cls: Any, arguments: tuple[Any, ...]) -> tuple[Any, list[Any]]:
+    """The type of a collection's keys, if it has any, and the types of the items to put in."""
+    if cls is collections.Counter:
+        arguments = (*(arguments or [str]), int)
+    if issubclass(cls, Mapping):
+        key, item = arguments or (str, Any)
+        return (str if key is Any else key), [item]
+    item = arguments[0] if arguments else Any
+    # One item for each member of a union, but not in a set, whose order changes from run to run.
+    if get_origin(item) in (typing.Union, types.UnionType) and not issubclass(cls, abc.Set):
+        return None, [member for member in get_args(item) if member is not types.NoneType]
+    return None, [item]
+
+
+def _concrete(cls: Any) -> Any:
+    """A class that can be made from its items, where `cls` cannot."""
+    if cls in _CONCRETE:
+        return _CONCRETE[cls]
+    if cls.__module__ == "collections.abc":
+        return dict if issubclass(cls, Mapping) else list
+    return cls
 
 
 def _blame(error: Exception, fields: list[Field]) -> tuple[str, str]:

@@ -102,8 +102,9 @@ def _text(path: str, seed: int, limits: Limits) -> str:
         yield path.ljust(least, "x")
         if len(path) > most:  # a cut path could be the same for two fields
             yield (sha256(path.encode()).hexdigest()[:4] + path[len(path) - most + 4 :])[:most]
-        for repeats in (4, *range(1, 65), least, 0) if pattern else ():
-            yield example(pattern, seed, repeats)
+        if pattern:
+            for repeats in (4, *range(1, 65), least, 0):
+                yield example(pattern, seed, repeats)
 
     try:
         for text in candidates():
@@ -119,14 +120,7 @@ def _number(kind: type, seed: int, limits: Limits) -> object:
     whole = issubclass(kind, int)
     digits = limits.get("max_digits")
     places = 0 if whole else min(limits.get("decimal_places", 2), 2, digits or 2)
-    bounds: Limits = {
-        key: Fraction(str(limits[key]))
-        for key in ("gt", "ge", "lt", "le")
-        if key in limits and math.isfinite(limits[key])
-    }
-    if digits:
-        top = Fraction(10 ** (digits - limits.get("decimal_places", places)))
-        bounds |= {"lt": min(top, bounds.get("lt", top)), "gt": max(-top, bounds.get("gt", -top))}
+    bounds = _number_bounds(limits, places)
     if "multiple_of" in limits:
         steps = [Decimal(str(limits["multiple_of"]))]
     else:  # finer steps only for a range too narrow for the first
@@ -140,6 +134,19 @@ def _number(kind: type, seed: int, limits: Limits) -> object:
             count -= count % 10  # a last zero shows whether the scale survives
         return kind(count * step)
     raise Unbuildable(f"pinfold found no number that meets {limits}")
+
+
+def _number_bounds(limits: Limits, places: int) -> Limits:
+    """The finite bounds as exact fractions, narrowed to what `max_digits` can hold."""
+    bounds: Limits = {
+        key: Fraction(str(limits[key]))
+        for key in ("gt", "ge", "lt", "le")
+        if key in limits and math.isfinite(limits[key])
+    }
+    if digits := limits.get("max_digits"):
+        top = Fraction(10 ** (digits - limits.get("decimal_places", places)))
+        bounds |= {"lt": min(top, bounds.get("lt", top)), "gt": max(-top, bounds.get("gt", -top))}
+    return bounds
 
 
 def _moment(kind: type, seed: int, limits: Limits) -> object:
@@ -177,6 +184,12 @@ def _pick(seed: int, bounds: Limits, choices: int) -> int | None:
     highs = [math.ceil(bounds["lt"]) - 1] if "lt" in bounds else []
     highs += [math.floor(bounds["le"])] if "le" in bounds else []
     top = min(highs, default=math.inf)
-    low = max([*lows, 1000 if top > 1000 + choices else 1 if top > 0 else top - choices + 1])
+    if top > 1000 + choices:
+        preferred_low: float = 1000
+    elif top > 0:
+        preferred_low = 1
+    else:
+        preferred_low = top - choices + 1
+    low = max([*lows, preferred_low])
     high = min(top, low + choices - 1)
     return int(low + seed % (high - low + 1)) if low <= high else None

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 from pinfold.core.errors import PinfoldError
 from pinfold.core.git import Workspace, git
+from pinfold.core.walking import walk_visible
 from pinfold.golden import endings, files
 
 _CODE = (".py", ".feature")
@@ -67,13 +68,10 @@ class Sources:
         self._unstaged.update(name for name in untracked if name.endswith(_CODE))
 
     def _walk(self) -> Iterator[str]:
-        for parent, folders, names in os.walk(self._root):
-            folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
-            if "pyvenv.cfg" in names:
-                folders.clear()
-            else:
-                code = (os.path.join(parent, name) for name in names if name.endswith(_CODE))
-                yield from (os.path.relpath(path, self._root) for path in code)
+        for folder, names in walk_visible(self._root):
+            for name in names:
+                if name.endswith(_CODE):
+                    yield os.path.relpath(os.path.join(folder, name), self._root)
 
     def _hash(self, name: str) -> str:
         """As git would hash it; empty if it is gone."""

@@ -24,12 +24,8 @@ _NARROWING_OPTIONS = ("keyword", "deselect", "lf", "stepwise")
 
 def roster(config: pytest.Config) -> Roster:
     """The folders that this process collected in full."""
-    if "PINFOLD_TRACE" in os.environ:  # to the gate, every test would depend on our listings
-        return {}
-    start = config.invocation_params.dir
-    if any(config.getoption(name, None) for name in _NARROWING_OPTIONS):
-        return {}
-    if not all((start / argument).is_dir() for argument in config.args):
+    # To the gate, every test would depend on the listings below.
+    if "PINFOLD_TRACE" in os.environ or _is_narrowed(config):
         return {}
     seen: Any = config.pluginmanager.get_plugin("pinfold-golden-trigger")
     tests = defaultdict(list)
@@ -51,6 +47,13 @@ def roster(config: pytest.Config) -> Roster:
         if (folder / files.FOLDER).is_dir()
         and all(path in whole for path in folder.iterdir() if any(map(path.match, patterns)))
     }
+
+
+def _is_narrowed(config: pytest.Config) -> bool:
+    if any(config.getoption(name, None) for name in _NARROWING_OPTIONS):
+        return True
+    start = config.invocation_params.dir
+    return not all((start / argument).is_dir() for argument in config.args)
 
 
 def find(complete: Roster, passed: set[str], used: Container[str]) -> dict[str, list[str]]:

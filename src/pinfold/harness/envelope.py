@@ -55,26 +55,31 @@ def read(run: Run, *, ok: bool, schema: str | None, shape: Any) -> Any:
         raise Broken(f"The envelope must be a JSON object, not {_show(body)}.")
     if schema is not None and keys.get("schema") != schema:
         raise Broken(f"`schema` must be {_show(schema)}, but is {_found(keys, 'schema')}.")
-    if (shape is None or isinstance(keys.get("ok"), bool)) and keys.get("ok") is not ok:
-        status = f"With exit status {run.returncode}"
-        raise Broken(f"{status}, `ok` must be {_show(ok)}, but is {_found(keys, 'ok')}.")
-    error = keys.get("error")
-    if (
-        not ok
-        and isinstance(error, dict)
-        and error.get("exit_code", run.returncode) != run.returncode
-    ):
-        said = _show(error["exit_code"])
-        raise Broken(f"`error.exit_code` is {said}, but the exit status is {run.returncode}.")
+    _check_against_status(keys, run, own_shape=shape is not None)
     if shape is not None:
         return _as_shape(text, shape)
     if not ok:
         return Failure(_error(keys), keys.get("data"), keys.get("schema"), keys, run)
-    if error is not None:
+    if keys.get("error") is not None:
         raise Broken("`ok` is true, but the envelope has an `error`.")
     if "data" not in keys:
         raise Broken("`ok` is true, but `data` is missing.")
     return Success(keys["data"], keys.get("schema"), keys, run)
+
+
+def _check_against_status(keys: dict[str, Any], run: Run, *, own_shape: bool) -> None:
+    """An envelope of the program's own shape need not have `ok`, but must not lie with it."""
+    ok = run.returncode == 0
+    must_have_ok = not own_shape or isinstance(keys.get("ok"), bool)
+    if must_have_ok and keys.get("ok") is not ok:
+        status = f"With exit status {run.returncode}"
+        raise Broken(f"{status}, `ok` must be {_show(ok)}, but is {_found(keys, 'ok')}.")
+    error = keys.get("error")
+    if ok or not isinstance(error, dict):
+        return
+    if error.get("exit_code", run.returncode) != run.returncode:
+        claimed = _show(error["exit_code"])
+        raise Broken(f"`error.exit_code` is {claimed}, but the exit status is {run.returncode}.")
 
 
 def _text(run: Run, ok: bool) -> str:

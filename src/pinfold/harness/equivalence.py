@@ -183,6 +183,10 @@ def _check_arguments(
         raise Misuse("Pass two classes or functions, each of which makes a fresh instance.")
     if not operations or not all(isinstance(operation, Operation) for operation in operations):
         raise Misuse('Pass a list of operations, as in [Operation("add", st.text())].')
+    _check_operation_names(operations, options)
+
+
+def _check_operation_names(operations: Sequence[Operation], options: Options) -> None:
     names = {operation.name for operation in operations}
     arguments = [
         argument

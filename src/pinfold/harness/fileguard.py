@@ -141,18 +141,23 @@ def _check(event: str, arguments: tuple[Any, ...]) -> None:
     paths = [os.fsdecode("." if argument is None else argument) for argument in arguments]
     if paths and (paths[0] in _NOT_FILES or (event == "sqlite3.connect" and _in_memory(paths[0]))):
         return
-    inside = [os.path.join(os.path.abspath(path), "") for path in paths]
-    broken = [
-        watch
-        for watch in _watches
-        if not paths or not all(path.startswith(watch.allowed) for path in inside)
-    ]
+    broken = _watches_broken_by(paths)
     if broken and (frame := _culprit(sys._getframe())):
         what = f"{event}({', '.join(map(repr, paths))})" if paths else f"{event} starts a program"
         touch = f"{frame.f_code.co_filename}:{frame.f_lineno}: {what}"
         for watch in broken:
             watch.touched[touch] = None
         raise FileSystemTouched(f"The file system was touched:\n  {touch}")
+
+
+def _watches_broken_by(paths: list[str]) -> list[_Watch]:
+    """An event without paths starts a program, which breaks every watch."""
+    if not paths:
+        return list(_watches)
+    folders = [os.path.join(os.path.abspath(path), "") for path in paths]
+    return [
+        watch for watch in _watches if not all(path.startswith(watch.allowed) for path in folders)
+    ]
 
 
 def _in_memory(database: str) -> bool:

@@ -15,20 +15,27 @@ _CHOICES = re.compile(r"\{([^{}\s]+)\}")
 def subcommands(help_text: str) -> list[str]:
     names: list[str] = []
     for heading, rows in _sections(_STYLE.sub("", help_text)):
-        if not rows or "example" in heading or heading.startswith("usage"):
-            continue
-        margin = min(map(_indent, rows))
-        entries = [row.strip() for row in rows if _indent(row) == margin]
-        # argparse: `{add,list}` or a metavar, with the commands that have help indented below.
-        nested = [row.strip() for row in rows if _indent(row) == margin + 2]
-        choices = [found[1] for row in entries if (found := _CHOICES.match(row))]
-        listed = "command" in heading and "option" not in heading
-        if choices or (nested and (listed or heading.startswith("positional"))):
-            names += [name for group in choices for name in group.split(",")]
-            names += _first_words(nested)
-        elif listed:
-            names += _first_words(_without_shared_words(entries, help_text))
+        if rows and "example" not in heading and not heading.startswith("usage"):
+            names += _commands_in(heading, rows, help_text)
     return [name for name in dict.fromkeys(names) if name != "help"]  # `help --help` often fails
+
+
+def _commands_in(heading: str, rows: list[str], help_text: str) -> list[str]:
+    margin = min(map(_indent, rows))
+    entries = _at_indent(rows, margin)
+    # argparse: `{add,list}` or a metavar, with the commands that have help indented below.
+    nested = _at_indent(rows, margin + 2)
+    choices = [found[1] for row in entries if (found := _CHOICES.match(row))]
+    lists_commands = "command" in heading and "option" not in heading
+    if choices or (nested and (lists_commands or heading.startswith("positional"))):
+        return [name for group in choices for name in group.split(",")] + _first_words(nested)
+    if lists_commands:
+        return _first_words(_without_shared_words(entries, help_text))
+    return []
+
+
+def _at_indent(rows: list[str], indent: int) -> list[str]:
+    return [row.strip() for row in rows if _indent(row) == indent]
 
 
 def _sections(text: str) -> Iterator[tuple[str, list[str]]]:

@@ -40,14 +40,9 @@ def assert_same_interface(
     names = sorted(_members(interface) if interface else _members(fake) | _members(real))
     if not names:
         raise AssertionError("There are no public members to compare.")
-    pairs = [(fake, interface), (real, interface)] if interface else []
     problems = {}
     for name in names:
-        found = [line for pair in pairs for line in _compare(name, *pair, annotations)]
-        found = found or list(_compare(name, fake, real, annotations))
-        if interface:
-            found += [line for side in (fake, real) for line in _stub(name, side, interface)]
-        if found:
+        if found := _member_problems(name, fake, real, interface, annotations):
             problems[name] = found
     meant = differences or {}
     lines = [line for name in problems if name not in meant for line in problems[name]]
@@ -58,6 +53,21 @@ def assert_same_interface(
     ]
     if lines:
         raise AssertionError("\n".join([f"{_name(fake)} and {_name(real)} disagree:", *lines]))
+
+
+def _member_problems(
+    name: str, fake: object, real: object, interface: type | None, annotations: bool
+) -> list[str]:
+    if not interface:
+        return list(_compare(name, fake, real, annotations))
+    found: list[str] = []
+    for side in (fake, real):
+        found += _compare(name, side, interface, annotations)
+    if not found:  # otherwise this would report the same fault a second time
+        found += _compare(name, fake, real, annotations)
+    for side in (fake, real):
+        found += _stub(name, side, interface)
+    return found
 
 
 def _members(owner: object) -> set[str]:
@@ -82,23 +92,23 @@ def _lookup(owner: object, name: str) -> Any:
     return None if found is _ABSENT and name in _declared(owner) else found
 
 
-def _compare(name: str, first: object, other: object, annotations: bool) -> Iterator[str]:
-    members = _lookup(first, name), _lookup(other, name)
-    for member, lacks, has in ((members[0], first, other), (members[1], other, first)):
+def _compare(name: str, first: object, second: object, annotations: bool) -> Iterator[str]:
+    members = _lookup(first, name), _lookup(second, name)
+    for member, lacks, has in ((members[0], first, second), (members[1], second, first)):
         if member is _ABSENT:
             if _lookup(has, name) is not _ABSENT:
                 yield f"`{name}` is missing from {_name(lacks)}.{_place(_lookup(has, name))}"
             return
     kinds = [_kind(member) for member in members]
     if kinds[0] != kinds[1]:
-        where = f"{kinds[0]} in {_name(first)}, but {kinds[1]} in {_name(other)}"
+        where = f"{kinds[0]} in {_name(first)}, but {kinds[1]} in {_name(second)}"
         yield f"`{name}` is {where}.{_place(members[0])}"
     elif kinds[0] != "an attribute":
-        left, right = _signature(first, name), _signature(other, name)
-        if left and right and (what := _mismatch(left, right, name, annotations, (first, other))):
+        left, right = _signature(first, name), _signature(second, name)
+        if left and right and (what := _mismatch(left, right, name, annotations, (first, second))):
             yield f"`{name}` differs in {what}:"
             for owner, signature, member in zip(
-                (first, other), (left, right), members, strict=True
+                (first, second), (left, right), members, strict=True
             ):
                 yield f"  {_name(owner)}.{name}{signature}{_place(member)}"
 
@@ -153,9 +163,11 @@ def _mismatch(
     for parameter, other in pairs:
         if not _same_default(parameter.default, other.default):
             return f"the default of `{parameter.name}`"
+    if not annotations:
+        return None
     types = [(f"the type of `{a.name}`", a.annotation, b.annotation) for a, b in pairs]
     types.append(("its return type", left.return_annotation, right.return_annotation))
-    for what, a, b in types if annotations else ():
+    for what, a, b in types:
         if left.empty not in (a, b) and a != b and _spelled(a, owners) != _spelled(b, owners):
             return what
     return None
@@ -185,11 +197,11 @@ def _parameters(signature: inspect.Signature) -> list[inspect.Parameter]:
     )
 
 
-def _same_default(first: object, other: object) -> bool:
-    if inspect.Parameter.empty not in (first, other) and ... in (first, other):
+def _same_default(first: object, second: object) -> bool:
+    if inspect.Parameter.empty not in (first, second) and ... in (first, second):
         return True  # how a Protocol says "some default"
-    return type(first) is type(other) and (
-        first is other or type(first) is object or first == other
+    return type(first) is type(second) and (
+        first is second or type(first) is object or first == second
     )
 
 

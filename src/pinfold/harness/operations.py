@@ -77,29 +77,36 @@ class Difference:
     diverges: bool = False
 
 
-def same(first: Any, other: Any, _open: frozenset[int] = frozenset()) -> bool:
+def same(first: Any, second: Any, _enclosing: frozenset[int] = frozenset()) -> bool:
     """Stricter than `==`, since callers can tell 1 from True and a list from a tuple.
 
     Looser where `==` says nothing: NaN is NaN, and objects without `__eq__` go by their attributes.
     """
-    if first is other or id(first) in _open:
+    if first is second or id(first) in _enclosing:
         return True
-    if type(first) is not type(other):
+    if type(first) is not type(second):
         return False
-    inside = _open | {id(first)}
+    inside = _enclosing | {id(first)}
     if isinstance(first, list | tuple):
-        pairs = zip(first, other, strict=False)
-        return len(first) == len(other) and all(same(a, b, inside) for a, b in pairs)
+        pairs = zip(first, second, strict=False)
+        return len(first) == len(second) and all(same(a, b, inside) for a, b in pairs)
     if isinstance(first, Mapping):
-        return first.keys() == other.keys() and all(
-            same(first[key], other[key], inside) for key in first
+        return first.keys() == second.keys() and all(
+            same(first[key], second[key], inside) for key in first
         )
+    return _same_object(first, second, inside)
+
+
+def _same_object(first: Any, second: Any, inside: frozenset[int]) -> bool:
+    """For two objects of one type that are not containers."""
     if isinstance(first, BaseException):
-        return str(first) == str(other) and same(vars(first), vars(other), inside)
+        return str(first) == str(second) and same(vars(first), vars(second), inside)
     if dataclasses.is_dataclass(first):
         names = [field.name for field in dataclasses.fields(first) if field.compare]
-        return all(same(getattr(first, name), getattr(other, name), inside) for name in names)
+        return all(same(getattr(first, name), getattr(second, name), inside) for name in names)
     has_eq = any("__eq__" in vars(base) for base in type(first).__mro__[:-1])
     if not has_eq and not callable(first) and getattr(first, "__dict__", None):
-        return same(vars(first), vars(other), inside)
-    return bool(first == other) or (isinstance(first, float) and first != first and other != other)
+        return same(vars(first), vars(second), inside)
+    return bool(first == second) or (
+        isinstance(first, float) and first != first and second != second
+    )

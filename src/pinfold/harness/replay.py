@@ -20,6 +20,8 @@ from pinfold.harness.operations import Difference, Earlier, Operation, Outcome, 
 from pinfold.harness.sandbox import clip
 
 Call = tuple[Operation, tuple[Any, ...], dict[str, Any]]
+_FAKE = 0  # places in each pair of implementations, arguments or results
+_REAL = 1
 _MAX_ITEMS = 10_000  # read from an iterator, which may be endless
 
 
@@ -41,23 +43,21 @@ class Replay:
         results: defaultdict[str, list[tuple[Any, Any]]] = defaultdict(list)
         async with AsyncExitStack() as stack:
             both = [await self._make(make, stack) for make in (self.fake, self.real)]
-            if both[0] is both[1]:
+            if both[_FAKE] is both[_REAL]:
                 raise Misuse("`fake` and `real` gave the same object.")
             for operation, args, kwargs in calls:
-                wanted = [
-                    argument
-                    for argument in (*args, *kwargs.values())
-                    if isinstance(argument, Earlier)
-                ]
+                wanted = _earlier_results(args, kwargs)
                 if not all(results[earlier.operation] for earlier in wanted):
                     continue
-                shown, *given = (_arguments(args, kwargs, results, side) for side in (1, 0, 1))
+                shown, *given = (
+                    _arguments(args, kwargs, results, side) for side in (_REAL, _FAKE, _REAL)
+                )
                 # Results that are passed back in are each side's own, and may well differ.
-                comparable = not wanted and same(given[0], given[1])
-                fake = await self._call(both[0], operation, *given[0])
-                real = await self._call(both[1], operation, *given[1])
+                comparable = not wanted and same(given[_FAKE], given[_REAL])
+                fake = await self._call(both[_FAKE], operation, *given[_FAKE])
+                real = await self._call(both[_REAL], operation, *given[_REAL])
                 step = Step(operation.name, *shown, fake, real)
-                same_arguments = not comparable or same(given[0], given[1])
+                same_arguments = not comparable or same(given[_FAKE], given[_REAL])
                 if same_arguments and self._agree(step, both):
                     if real.error is None:
                         self.returned[step.name] += 1
@@ -70,13 +70,7 @@ class Replay:
                     if meant.diverges:
                         return None
                 else:
-                    sides = [f"fake {clip(str(fake), 2000)}", f"real {clip(str(real), 2000)}"]
-                    if not same_arguments:
-                        sides = [
-                            f"{side}, and left its arguments as {left}"
-                            for side, left in zip(sides, given, strict=True)
-                        ]
-                    return [*story, "\n      ".join([str(step), *sides])]
+                    return [*story, _disagreement(step, None if same_arguments else given)]
         return None
 
     def _agree(self, step: Step, both: list[Any]) -> bool:
@@ -86,7 +80,7 @@ class Replay:
             alike = alike and (not self.messages or same(fake.error, real.error))
             if not alike or fake.value is real.value is None:
                 return alike
-        if fake.value is both[0] and real.value is both[1]:
+        if fake.value is both[_FAKE] and real.value is both[_REAL]:
             return True
         return same(self.normalize(fake.value), self.normalize(real.value))
 
@@ -155,6 +149,21 @@ class Replay:
         if not self.has_loop:
             getattr(what, "close", lambda: None)()
             raise Misuse(f"{what!r} is async: use `await assert_equivalent_async(…)`.")
+
+
+def _earlier_results(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Earlier]:
+    return [argument for argument in (*args, *kwargs.values()) if isinstance(argument, Earlier)]
+
+
+def _disagreement(step: Step, changed_arguments: Sequence[object] | None) -> str:
+    """`changed_arguments` are each side's after the call, if the two left them unlike."""
+    sides = [f"fake {clip(str(step.fake), 2000)}", f"real {clip(str(step.real), 2000)}"]
+    if changed_arguments:
+        sides = [
+            f"{side}, and left its arguments as {left}"
+            for side, left in zip(sides, changed_arguments, strict=True)
+        ]
+    return "\n      ".join([str(step), *sides])
 
 
 def _arguments(

@@ -267,7 +267,8 @@ def _other_settings(near_misses: list[tuple[CassetteSet, Match]], request: Reque
     recorded = match.call.settings | {"model": match.call.model}
     today = settings_of(request) | {"model": request.model}
     return Unexpected(
-        f"The call's settings changed, but its version is still {cassette_set.version} ({match.path}):\n"
+        f"The call's settings changed, but its version is still {cassette_set.version} "
+        f"({match.path}):\n"
         f"{describe_changes(recorded, today, match.changed)}\n"
         f"Record it again with {_RECORD}. If a setting cannot matter to this test, leave it out "
         f'with load(..., ignore=["{match.changed[0]}"]).'

@@ -61,14 +61,7 @@ def _test_files(config: pytest.Config) -> Iterator[str]:
         if not pending:
             return
         folder, holds_tests = pending.popleft()
-        try:
-            with os.scandir(folder) as listing:
-                entries = sorted(listing, key=lambda entry: entry.name != "conftest.py")
-        except OSError:
-            continue
-        if any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
-            continue
-        for entry in entries:
+        for entry in _entries(folder):
             if entry.name.endswith(".py"):
                 if holds_tests or entry.name == "conftest.py" or test_name.match(entry.name):
                     yield entry.path
@@ -77,6 +70,18 @@ def _test_files(config: pytest.Config) -> Iterator[str]:
                     pending.appendleft((entry.path, True))
                 else:
                     pending.append((entry.path, False))
+
+
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    """With conftest.py first. Empty for an environment, and for a folder that cannot be listed."""
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name != "conftest.py")
+    except OSError:
+        return []
+    if any(entry.name in ("pyvenv.cfg", "conda-meta") for entry in entries):
+        return []
+    return entries
 
 
 def _any_of(patterns: list[str]) -> re.Pattern[str]:

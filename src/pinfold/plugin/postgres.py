@@ -9,9 +9,9 @@ import pytest
 if TYPE_CHECKING:
     from pinfold.postgres import Database
     from pinfold.postgres.databases import Databases
-    from pinfold.postgres.server import Run
+    from pinfold.postgres.server import Invocation
 
-_RUN = pytest.StashKey["Run"]()
+_RUN = pytest.StashKey["Invocation"]()
 
 
 class _Hooks:
@@ -30,13 +30,13 @@ def pytest_configure_node(node: Any) -> None:
         node.workerinput["pinfold_postgres"] = _run(node.config)
 
 
-def _run(config: pytest.Config) -> "Run":
+def _run(config: pytest.Config) -> "Invocation":
     """What makes all processes of this invocation find the same server. Nothing starts yet."""
     if inherited := getattr(config, "workerinput", {}).get("pinfold_postgres"):
         config.stash[_RUN] = inherited
     elif _RUN not in config.stash:
         name = f"pinfold_{os.urandom(6).hex()}"
-        run: Run = {
+        run: Invocation = {
             "name": name,
             "folder": os.path.join(_temporary_folder(), name),
             "password": os.urandom(16).hex(),
@@ -60,7 +60,7 @@ def _temporary_folder() -> str:
     return "/tmp" if closed else str(folder)
 
 
-def _stop(run: "Run") -> None:
+def _stop(run: "Invocation") -> None:
     if os.path.isdir(run["folder"]):
         from pinfold.postgres.server import stop
 

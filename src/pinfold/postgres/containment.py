@@ -87,18 +87,25 @@ def _near(value: Any) -> Iterator[object]:
     if isinstance(value, dict):
         for key, inner in list(value.items())[:20]:
             rest = {other: value[other] for other in value if other != key}
-            yield from (rest | {key: near} for near in _near(inner))
-            if "." in key:
-                for part in reversed(key.split(".")):
-                    inner = {part: inner}
-                yield rest | inner
-            elif isinstance(inner, dict) and inner:
-                yield rest | {f"{key}.{part}": deeper for part, deeper in inner.items()}
+            for member in _near_members(key, inner):
+                yield rest | member
     elif isinstance(value, str):
         if value in ("true", "false") or (value.isascii() and value.isdigit()):
             yield int(value) if value.isdigit() else value == "true"
     elif not isinstance(value, list):
         yield json.dumps(value)
+
+
+def _near_members(key: str, value: Any) -> Iterator[dict[str, Any]]:
+    """What may have been meant in place of one member of an object."""
+    for near in _near(value):
+        yield {key: near}
+    if "." in key:
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        yield value
+    elif isinstance(value, dict) and value:
+        yield {f"{key}.{part}": deeper for part, deeper in value.items()}
 
 
 def _text(value: object) -> str:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pinfold.postgres.databases import Databases
 
 
-def open_databases(config: pytest.Config, run: server.Run) -> "Databases":
+def open_databases(config: pytest.Config, run: server.Invocation) -> "Databases":
     __tracebackhide__ = True  # `run` holds the password
     try:
         databases = _connect(config, run)
@@ -32,7 +32,7 @@ def open_databases(config: pytest.Config, run: server.Run) -> "Databases":
     return databases
 
 
-def _connect(config: pytest.Config, run: server.Run) -> "Databases":
+def _connect(config: pytest.Config, run: server.Invocation) -> "Databases":
     __tracebackhide__ = True
     source = find_source(config.rootpath)
     named = named_server() if source.kind == "url" else None

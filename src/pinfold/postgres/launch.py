@@ -1,4 +1,4 @@
-"""Bring each kind of server up, and take it down again. Runs in the keeper."""
+"""Bring each kind of server up, and take it down again. Runs in the supervisor."""
 
 import hashlib
 import hmac

@@ -1,4 +1,4 @@
-"""Start and stop the run's server, from pytest's side. `keeper` is the other side."""
+"""Start and stop the run's server, from pytest's side. `supervisor` is the other side."""
 
 import fcntl
 import json
@@ -15,8 +15,11 @@ from pinfold.core import processes
 from pinfold.core.errors import Missing
 from pinfold.postgres.sources import Source
 
+# Holds the supervisor's process id. Other versions of pinfold look for it under this name.
+PID_FILE = "keeper"
 
-class Run(TypedDict):
+
+class Invocation(TypedDict):
     """One pytest invocation. xdist workers get it from the controller, in memory."""
 
     name: str  # starts the name of each of its databases
@@ -25,18 +28,18 @@ class Run(TypedDict):
     owner: int  # the process whose end is the server's
 
 
-def start(run: Run, source: Source) -> None:
-    """See to it that a keeper is at work. `wait` says when the server is."""
+def start(run: Invocation, source: Source) -> None:
+    """See to it that a supervisor is at work. `wait` says when the server is."""
     if os.path.isdir(run["folder"]):
         return
-    keeper = [sys.executable, "-P", "-m", "pinfold.postgres.keeper"]
-    done = processes.run(keeper, cwd="/", input=json.dumps([run, source]).encode(), merge=True)
+    supervisor = [sys.executable, "-P", "-m", "pinfold.postgres.supervisor"]
+    done = processes.run(supervisor, cwd="/", input=json.dumps([run, source]).encode(), merge=True)
     if not done.ok:
         said = done.stdout.decode(errors="replace")
         raise Missing(f"The process that keeps PostgreSQL did not start:\n{said}")
 
 
-def wait(run: Run) -> int:
+def wait(run: Invocation) -> int:
     """The server's port, once it takes connections."""
     folder = Path(run["folder"])
     while not (folder / "ready.json").exists():
@@ -54,8 +57,8 @@ def stop(path: str) -> None:
     folder = Path(path)
     with suppress(FileNotFoundError, ProcessLookupError):
         if not _abandoned(folder):
-            os.kill(int((folder / "keeper").read_text()), signal.SIGTERM)
-            deadline = time.monotonic() + 60  # the keeper carries on without us
+            os.kill(int((folder / PID_FILE).read_text()), signal.SIGTERM)
+            deadline = time.monotonic() + 60  # the supervisor carries on without us
             while folder.exists() and not _abandoned(folder) and time.monotonic() < deadline:
                 time.sleep(0.002)
     if _abandoned(folder):
@@ -63,14 +66,14 @@ def stop(path: str) -> None:
 
 
 def sweep(parent: Path) -> None:
-    """Remove what this user's earlier runs left because their keeper was killed too."""
+    """Remove what this user's earlier runs left because their supervisor was killed too."""
     for folder in parent.glob("pinfold_" + "[0-9a-f]" * 12):
         if not folder.is_symlink() and folder.stat().st_uid == os.geteuid() and _abandoned(folder):
             _remove(folder)
 
 
 def _abandoned(folder: Path) -> bool:
-    if not (folder / "keeper").exists():  # written after the lock is taken
+    if not (folder / PID_FILE).exists():  # written after the lock is taken
         return False
     try:
         descriptor = os.open(folder, os.O_RDONLY)

@@ -5,16 +5,17 @@ import glob
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from packaging.utils import canonicalize_name
 
+from pinfold.core.content_cache import ContentCache
 from pinfold.core.errors import BadInput, Invalid, Misuse
 from pinfold.core.files import read_text
 from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
 from pinfold.core.sources import source_encoding
-from pinfold.rules.cache import Cache
 from pinfold.rules.findings import Finding
 from pinfold.rules.locks import Chains, Package, is_lock, is_mutex, read_lock
 from pinfold.rules.manifests import Manifest, line_in_pyproject, read_pyproject, read_requirements
@@ -50,19 +51,8 @@ def assert_dependencies(
     """
     if not banned:
         raise Invalid("`banned` is empty, so this would check nothing.")
-    bans = _normalised(banned)
-    exceptions = _normalised(allow or {})
-    needed: set[str] = set()
-
-    @functools.cache
-    def why(name: str) -> str | None:
-        reason = next((reason for ban, reason in bans.items() if fnmatchcase(name, ban)), None)
-        excused = [
-            pattern for pattern in exceptions if reason is not None and fnmatchcase(name, pattern)
-        ]
-        needed.update(excused)
-        return None if excused else reason
-
+    bans = _Bans(_normalised(banned), _normalised(allow or {}))
+    why = functools.cache(bans.reason)
     tree = Tree(root)
     names = tree.require(files, exclude, suffix="") if files else _discover(tree, exclude)
     locks = [
@@ -75,21 +65,47 @@ def assert_dependencies(
         )
     if not files:
         _require_complete(tree, manifests, locks)
-    findings = [
-        finding
-        for name in manifests
-        for finding in _in_manifest(tree, name, manifests[name], why, transitive)
-    ]
-    with Cache[list[Package]](tree, "locks-v2", list[Package], spare=8) as cache:
+    findings: list[Finding] = []
+    for name, manifest in manifests.items():
+        findings += _in_manifest(tree, name, manifest, why, transitive)
+    findings += _in_locks(tree, locks, manifests, why)
+    judge(tree, findings, "These dependencies are banned.", baseline, bans.stale_exceptions())
+
+
+@dataclass
+class _Bans:
+    """Patterns of names, each with its reason."""
+
+    banned: dict[str, str]
+    exceptions: dict[str, str]
+    used_exceptions: set[str] = field(default_factory=set)
+
+    def reason(self, name: str) -> str | None:
+        reason = next((why for ban, why in self.banned.items() if fnmatchcase(name, ban)), None)
+        if reason is None:
+            return None
+        excused_by = [pattern for pattern in self.exceptions if fnmatchcase(name, pattern)]
+        self.used_exceptions.update(excused_by)
+        return None if excused_by else reason
+
+    def stale_exceptions(self) -> list[str]:
+        unused = (name for name in self.exceptions if name not in self.used_exceptions)
+        return [f"Remove `{name}` from `allow`: the rule holds without it." for name in unused]
+
+
+def _in_locks(
+    tree: Tree, locks: list[str], manifests: dict[str, Manifest], why: Verdict
+) -> list[Finding]:
+    findings: list[Finding] = []
+    cache = ContentCache[list[Package]](tree.workspace, "rules-locks-v2", list[Package], spare=8)
+    with cache:
         for name in locks:
             text = read_text(tree.path(name))
             content = f"{os.path.basename(name)}\n{text}".encode()
             packages = cache.get(content, functools.partial(read_lock, text, name))
             beside = manifests.get(_sibling(name, "pyproject.toml"), Manifest())
             findings += _in_lock(name, packages, [wanted for wanted, _ in beside.wanted], why)
-    unused = (name for name in exceptions if name not in needed)
-    stale = [f"Remove `{name}` from `allow`: the rule holds without it." for name in unused]
-    judge(tree, findings, "These dependencies are banned.", baseline, stale)
+    return findings
 
 
 def _normalised(reasons: Mapping[str, str]) -> dict[str, str]:
@@ -132,7 +148,7 @@ def _read_manifests(tree: Tree, names: list[str], exclude: Patterns) -> dict[str
         for member in manifest.members:
             found = glob.glob(_sibling(name, f"{member}/pyproject.toml"), root_dir=tree.root)
             todo += tree.without(
-                [tree.name(os.path.realpath(tree.path(name))) for name in found], exclude
+                [tree.name(os.path.realpath(tree.path(file))) for file in found], exclude
             )
     return manifests
 

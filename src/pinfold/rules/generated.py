@@ -15,7 +15,8 @@ from pinfold.core.files import write_atomically
 from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
 from pinfold.core.shell import strict_command
-from pinfold.rules.tree import Patterns, Tree, is_environment, listed
+from pinfold.core.walking import is_environment
+from pinfold.rules.tree import Patterns, Tree, listed
 
 __tracebackhide__ = True
 
@@ -42,7 +43,7 @@ def assert_generated(
     tree = Tree(root)
     script = command if isinstance(command, str) else shlex.join(listed(command))
     patterns = [tree.name(pattern) for pattern in listed(outputs)]
-    if not patterns or (render and len(patterns) > 1) or any(p[:3] == "../" for p in patterns):
+    if not patterns or (render and len(patterns) > 1) or any(map(_is_outside, patterns)):
         raise Invalid("Name outputs inside the project: one file with `render`, or any without.")
     committed = {name: tree.read(name) for pattern in patterns for name in tree.match(pattern)}
     if render:
@@ -51,14 +52,30 @@ def assert_generated(
     else:
         names = tree.require(inputs, suffix="") if inputs else list(tree.walk())
         copied = {*names, *committed} if in_place else set(names) - set(committed)
-        with tempfile.TemporaryDirectory(prefix="pinfold-generated-") as folder:
-            copy = Tree(folder, ignoring=False)
-            _copy(tree, copy, copied, list(committed))
-            _run(tree, copy, script, timeout, committed)
-            fresh = _collect(copy, patterns, script)
+        fresh = _generate(tree, script, patterns, copied, committed, timeout)
     if problems := list(_compare(tree, committed, fresh)):
         advice = f"To regenerate, run in {tree.root}:\n  {script}"
         raise AssertionError("\n".join([*problems, advice]))
+
+
+def _generate(
+    tree: Tree,
+    script: str,
+    patterns: list[str],
+    copied: set[str],
+    committed: dict[str, bytes],
+    timeout: float,
+) -> dict[str, bytes]:
+    """The outputs that `script` makes in a folder that holds the `copied` files."""
+    with tempfile.TemporaryDirectory(prefix="pinfold-generated-") as folder:
+        copy = Tree(folder, ignoring=False)
+        _copy(tree, copy, copied, list(committed))
+        _run(tree, copy, script, timeout, committed)
+        return _collect(copy, patterns, script)
+
+
+def _is_outside(name: str) -> bool:
+    return name.startswith("../")
 
 
 def _copy(tree: Tree, copy: Tree, names: set[str], outputs: list[str]) -> None:
@@ -66,9 +83,9 @@ def _copy(tree: Tree, copy: Tree, names: set[str], outputs: list[str]) -> None:
         os.makedirs(copy.path(folder), exist_ok=True)
     for name in names:
         source, target = tree.path(name), copy.path(name)
-        if os.path.islink(source) and not (
+        if os.path.islink(source) and not _is_outside(
             inside := tree.name(os.path.realpath(source))
-        ).startswith("../"):
+        ):
             os.symlink(copy.path(inside), target)  # a write through it must stay in the copy
         elif os.path.isfile(source):
             shutil.copy(source, target)
@@ -131,7 +148,7 @@ def _compare(tree: Tree, committed: dict[str, bytes], fresh: dict[str, bytes]) -
             yield f"{name} is out of date (binary: {len(old):,} bytes, now {len(new):,})."
         elif (was := _text(old)) != (now := _text(new)):
             pairs = zip_longest(was.split("\n"), now.split("\n"))
-            line = next(at for at, (old_line, other) in enumerate(pairs, 1) if old_line != other)
+            line = next(at for at, (before, after) in enumerate(pairs, 1) if before != after)
             lines = diff(was, now, names=(name, "regenerated")).split("\n")
             more = [f"[{len(lines) - _DIFF_LINES:,} more lines]"] * (len(lines) > _DIFF_LINES)
             yield f"{name}:{line} is out of date:"

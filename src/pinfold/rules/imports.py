@@ -144,21 +144,15 @@ class _Graph:
 
     def imports(self, file: str) -> list[Import]:
         found = self._index.imports(file, self._kinds)
-        if "string" in [
-            imported.kind for imported in found
-        ]:  # most are logger names and patch targets
-            lines = [b"", *self.tree.read(file).splitlines()]
-            calls = (b"import_module(", b"__import__(")
-            found = [
-                imported
-                for imported in found
-                if imported.kind != "string"
-                or any(
-                    call in lines[imported.line] or lines[imported.line - 1].endswith(call)
-                    for call in calls
-                )
-            ]
-        return found
+        if all(imported.kind != "string" for imported in found):
+            return found
+        # Most strings that name a module are logger names and patch targets.
+        lines = [b"", *self.tree.read(file).splitlines()]
+        return [
+            imported
+            for imported in found
+            if imported.kind != "string" or _is_in_import_call(lines, imported.line)
+        ]
 
     def allows(self, statement: Import) -> bool:
         used = [
@@ -180,6 +174,12 @@ class _Graph:
 
         One search outward and one back, so the time grows with the imports, not with the chains.
         """
+        return self._search_back(sources, self._search_outward(sources, is_banned, indirect))
+
+    def _search_outward(
+        self, sources: set[str], is_banned: Callable[[str], bool], indirect: bool
+    ) -> dict[str | None, list[Import]]:
+        """The imports that lead into each file that `sources` reach."""
         # The packages above the sources have run before them, whatever the sources do.
         above = {
             self.modules[file][: dot.start()]
@@ -199,7 +199,13 @@ class _Graph:
                     if imported.target not in into:
                         todo.append(imported.target)
                     into.setdefault(imported.target, []).append(imported)
-        onward: dict[str, tuple[Import, str | None]] = {}
+        return into
+
+    def _search_back(
+        self, sources: set[str], into: dict[str | None, list[Import]]
+    ) -> Iterator[list[Import]]:
+        """Breadth first from what is banned, so the first chain found to a file is a shortest."""
+        onward: dict[str, tuple[Import, str | None]] = {}  # each file's next step, and its target
         queue: deque[str | None] = deque([None])
         reported = set()
         while queue:
@@ -221,6 +227,11 @@ class _Graph:
                     step, at = onward[at]
                     chain.append(step)
                 yield chain
+
+
+def _is_in_import_call(lines: list[bytes], number: int) -> bool:
+    calls = (b"import_module(", b"__import__(")
+    return any(call in lines[number] or lines[number - 1].endswith(call) for call in calls)
 
 
 def _allowance(text: str) -> tuple[_Names, _Names]:

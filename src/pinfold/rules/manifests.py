@@ -54,7 +54,7 @@ class Manifest:
 def read_pyproject(text: str, place: str) -> Manifest:
     data = parse_toml(text, place)
 
-    def each(kind: type, *keys: str) -> Iterator[tuple[str, Any]]:
+    def entries(kind: type, *keys: str) -> Iterator[tuple[str, Any]]:
         for key in keys:
             for path, value in _at(data, key.split("."), (), place):
                 value = [value] if key.endswith(".file") and isinstance(value, str) else value
@@ -65,17 +65,18 @@ def read_pyproject(text: str, place: str) -> Manifest:
 
     manifest = Manifest()
     own = [canonicalize_name(str(value)) for _, value in _at(data, ["project", "name"], (), place)]
-    for path, item in each(list, *_LISTS):
+    for path, item in entries(list, *_LISTS):
         if not (isinstance(item, dict) and "include-group" in item):
             name = requirement_name(str(item).removeprefix("-e "), f"{place}: {path}")
-            manifest.wanted += [(name, path)] if name and name not in own else []
-    tables = each(dict, *_TABLES)
+            if name and name not in own:
+                manifest.wanted.append((name, path))
+    tables = entries(dict, *_TABLES)
     manifest.wanted += [
         (canonicalize_name(name), path) for path, name in tables if name != "python"
     ]
-    manifest.includes = [str(file) for _, file in each(list, *_FILES)]
-    manifest.members = [str(glob) for _, glob in each(list, "tool.uv.workspace.members")]
-    dynamic = any("dependencies" in str(key) for _, key in each(list, "project.dynamic"))
+    manifest.includes = [str(file) for _, file in entries(list, *_FILES)]
+    manifest.members = [str(glob) for _, glob in entries(list, "tool.uv.workspace.members")]
+    dynamic = any("dependencies" in str(key) for _, key in entries(list, "project.dynamic"))
     elsewhere = manifest.includes or "poetry" in data.get("tool", {})
     manifest.declares = bool(elsewhere) or "project" in data
     manifest.is_dynamic = dynamic and not elsewhere
@@ -118,14 +119,22 @@ def read_requirements(text: str, place: str) -> Manifest:
                 manifest.wanted.append((name, number))
             if line.startswith((".", "/")):
                 manifest.members.append(line.partition("[")[0])
-        # pip-compile and uv write `# via a`, or `# via` and then one name a line.
-        words = comment[0].replace(",", " ").split() if comment and manifest.wanted else []
-        if words[:1] == ["via"]:
-            via = manifest.needed_by.setdefault(manifest.wanted[-1][0], [])
-            words = words[1:]
-        if via is not None and all(re.fullmatch(r"\w[\w.-]*", word) for word in words):
-            via += map(canonicalize_name, words)
+        via = _read_via(manifest, comment[0] if comment else "", via)
     return manifest
+
+
+def _read_via(manifest: Manifest, comment: str, via: list[str] | None) -> list[str] | None:
+    """pip-compile and uv write `# via a`, or `# via` and then one name a line.
+
+    `via` is the list that such names go into, and the result is that list for the next line.
+    """
+    words = comment.replace(",", " ").split() if manifest.wanted else []
+    if words[:1] == ["via"]:
+        via = manifest.needed_by.setdefault(manifest.wanted[-1][0], [])
+        words = words[1:]
+    if via is not None and all(re.fullmatch(r"\w[\w.-]*", word) for word in words):
+        via += map(canonicalize_name, words)
+    return via
 
 
 def _joined_lines(text: str) -> Iterator[tuple[int, str]]:

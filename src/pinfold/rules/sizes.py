@@ -5,10 +5,10 @@ import functools
 import warnings
 from collections.abc import Iterator, Mapping
 
+from pinfold.core.content_cache import ContentCache
 from pinfold.core.errors import BadInput, Misuse
 from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
-from pinfold.rules.cache import Cache
 from pinfold.rules.findings import Finding
 from pinfold.rules.ratchet import judge
 from pinfold.rules.tree import Patterns, Tree
@@ -39,10 +39,18 @@ def assert_sizes(
     names = tree.require(patterns, exclude)
     if file_lines is None and not any(name.endswith((".py", ".pyi")) for name in names):
         raise AssertionError("None of these files is Python, so no function was checked.")
-    exempt = exempt or {}
+    too_long = _over(tree, names, file_lines, function_lines)
+    findings, stale = _apply_exemptions(too_long, exempt or {})
+    judge(tree, findings, "Split what is too long.", None, stale)
+
+
+def _apply_exemptions(
+    too_long: Iterator[tuple[str, _Function, int]], exempt: Mapping[str, str | int]
+) -> tuple[list[Finding], list[str]]:
+    """What is still too long, and a line for each exemption that is not needed."""
     findings = []
     needed = set()
-    for name, (function, line, length), limit in _over(tree, names, file_lines, function_lines):
+    for name, (function, line, length), limit in too_long:
         key = f"{name}::{function}" if function else name
         if key in exempt:
             needed.add(key)
@@ -56,13 +64,14 @@ def assert_sizes(
         for key in exempt
         if key not in needed
     ]
-    judge(tree, findings, "Split what is too long.", None, stale)
+    return findings, stale
 
 
 def _over(
     tree: Tree, names: list[str], file_lines: int | None, function_lines: int | None
 ) -> Iterator[tuple[str, _Function, int]]:
-    with Cache[list[_Function]](tree, f"sizes-v1-{function_lines}", list[_Function]) as cache:
+    cache_name = f"rules-sizes-v1-{function_lines}"
+    with ContentCache[list[_Function]](tree.workspace, cache_name, list[_Function]) as cache:
         for name in names:
             source = tree.read(name)
             length = len(source.splitlines())

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from pinfold.core.git import Workspace, git
 from pinfold.core.real_files import with_real_files
 from pinfold.core.settings import StrPath
+from pinfold.core.walking import ENVIRONMENT_SIGNS, TOOL_FOLDERS, is_environment
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -26,8 +27,6 @@ _Verdict = Callable[[str], bool | None]  # ignored, taken back with `!`, or not 
 _Ignores = tuple[tuple[str, _Verdict], ...]  # each with its folder, the nearest first
 
 _PROJECT_SIGNS = ("pyproject.toml", "setup.py", "setup.cfg", ".git")
-_NEVER = {".git", ".hg", ".tox", ".nox", ".pinfold", "__pycache__", "node_modules"}
-_NEVER |= {".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"}
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -104,18 +103,13 @@ class Tree:
         start = os.path.normpath(self.path(folder))
         if not os.path.isdir(start):
             return
-        ignores: _Ignores = ()
-        for above in reversed(Path(start).parents):
-            if above.is_relative_to(self.workspace.root):
-                ignores = self._with_ignores(str(above), ignores)
-        if _is_ignored(start + "/", ignores):
-            ignores = ()  # asked for by name, or the whole project lies in an ignored folder
+        ignores = self._ignores_above(start)
         stack = [(start, "" if start == self.root else self.name(start) + "/", ignores)]
         while stack:
             path, prefix, ignores = stack.pop()
             with os.scandir(path) as listing:
-                entries = {entry.name: entry for entry in listing if entry.name not in _NEVER}
-            if path != start and ("pyvenv.cfg" in entries or "conda-meta" in entries):
+                entries = {entry.name: entry for entry in listing if entry.name not in TOOL_FOLDERS}
+            if path != start and not entries.keys().isdisjoint(ENVIRONMENT_SIGNS):
                 continue
             if ".gitignore" in entries:
                 ignores = self._with_ignores(path, ignores)
@@ -127,6 +121,15 @@ class Tree:
                     stack.append((entry.path, f"{prefix}{name}/", ignores))
                 else:
                     yield prefix + name
+
+    def _ignores_above(self, start: str) -> _Ignores:
+        ignores: _Ignores = ()
+        for above in reversed(Path(start).parents):
+            if above.is_relative_to(self.workspace.root):
+                ignores = self._with_ignores(str(above), ignores)
+        if _is_ignored(start + "/", ignores):
+            return ()  # asked for by name, or the whole project lies in an ignored folder
+        return ignores
 
     def _with_ignores(self, folder: str, ignores: _Ignores) -> _Ignores:
         if not self._ignoring or not os.path.isfile(path := os.path.join(folder, ".gitignore")):
@@ -156,10 +159,6 @@ class Tree:
 def listed(patterns: Patterns) -> list[str]:
     several = [patterns] if isinstance(patterns, str | os.PathLike) else patterns
     return [os.fspath(path) for path in several]
-
-
-def is_environment(path: str) -> bool:
-    return os.path.isfile(os.path.join(path, "pyvenv.cfg"))
 
 
 def _is_ignored(path: str, ignores: _Ignores) -> bool:

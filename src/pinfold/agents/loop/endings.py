@@ -1,10 +1,10 @@
 """How a turn ended, in the words that all scenarios share."""
 
-from pinfold.agents.driver import Run
+from pinfold.agents.driver import TurnRun
 from pinfold.agents.stage import ANSWER, Stage
 
 
-def ending(run: Run) -> str:
+def ending(run: TurnRun) -> str:
     if run.error is not None:
         return f"raises {type(run.error).__name__}"
     if ANSWER in run.text:
@@ -12,7 +12,7 @@ def ending(run: Run) -> str:
     return "ends with a message of its own" if run.text.strip() else "ends silently"
 
 
-def answered(run: Run) -> bool:
+def answered(run: TurnRun) -> bool:
     return run.error is None and ANSWER in run.text
 
 

@@ -46,7 +46,7 @@ def tenant_isolation(stage: Stage) -> Observation:
     def meet(tenant: str, key: object) -> Iterator[Wait]:
         look(tenant)
         inside.add((tenant, key))
-        yield Wait(lambda: all((tenant, key) in inside for tenant in _TENANTS), GRACE)
+        yield Wait(lambda: all((other, key) in inside for other in _TENANTS), GRACE)
         look(tenant)
 
     # Neither turn gets its first reply until both have set their tenant and asked.
@@ -60,7 +60,9 @@ def tenant_isolation(stage: Stage) -> Observation:
     runs = [played.run for played in stage.turns]
 
     def asked(turns: int) -> bool:
-        return sum(h.reached.is_set() for h in holds) >= turns or any(run.done for run in runs)
+        return sum(hold.reached.is_set() for hold in holds) >= turns or any(
+            run.done for run in runs
+        )
 
     Wait(partial(asked, 1), 100 * GRACE).block()
     Wait(partial(asked, 2), 10 * GRACE).block()
@@ -71,7 +73,15 @@ def tenant_isolation(stage: Stage) -> Observation:
     stage.require_tool_ran()
     if refusals:
         raise refusals[0]
+    all_ran = len(inside) == 2 * len(_TENANTS)
+    return _judge_tenants(stage, seen, all_ran=all_ran, together=together)
 
+
+def _judge_tenants(
+    stage: Stage, seen: list[tuple[str, object]], *, all_ran: bool, together: bool
+) -> Observation:
+    """`seen` pairs the tenant of a tool's turn with the one that the tool saw."""
+    runs = [played.run for played in stage.turns]
     crossed = any(got != own and got in _TENANTS for own, got in seen)
     lost = any(got not in _TENANTS for _, got in seen)
     mixed = any(
@@ -84,7 +94,7 @@ def tenant_isolation(stage: Stage) -> Observation:
         "a tool sees the other tenant": crossed,
         "a tool sees no tenant": lost,
         "a tool gets the other turn's context": mixed,
-        "a turn runs the wrong tools, or not all": len(inside) != 2 * len(_TENANTS),
+        "a turn runs the wrong tools, or not all": not all_ran,
     }
     found = [fault for fault, happened in faults.items() if happened]
     if not found and not together:

@@ -39,6 +39,23 @@ class Read:
 def check_bearers(
     requests: Sequence[McpRequest], reads: Mapping[str, Read], verbs: Iterable[str]
 ) -> None:
+    faults = _bearer_faults(requests, reads)
+    if faults:
+        raise _failure("did not send a freshly read bearer on every request", requests, faults)
+    if len(requests) < 2:
+        raise AssertionError(
+            f"The MCP client sent {len(requests)} request(s): it takes two to see a token change."
+        )
+    if unseen := {verb.upper() for verb in verbs} - {request.verb for request in requests}:
+        raise AssertionError(
+            f"The MCP client sent no {' or '.join(sorted(unseen))}, so that went unchecked."
+            " Call a tool and close the client first. If it never sends one, name what it does"
+            " send in `verbs=`."
+        )
+
+
+def _bearer_faults(requests: Sequence[McpRequest], reads: Mapping[str, Read]) -> dict[int, str]:
+    """What is wrong with each request's token, by the request's index."""
     first_use: dict[str, int] = {}
     faults = {}
     for index, request in enumerate(requests):
@@ -53,18 +70,7 @@ def check_bearers(
             faults[index] = "a token that was read before the session's last call"
         elif first_use.setdefault(token, index) != index:
             faults[index] = f"the token of request {first_use[token] + 1} again"
-    if faults:
-        raise _failure("did not send a freshly read bearer on every request", requests, faults)
-    if len(requests) < 2:
-        raise AssertionError(
-            f"The MCP client sent {len(requests)} request(s): it takes two to see a token change."
-        )
-    if unseen := {verb.upper() for verb in verbs} - {request.verb for request in requests}:
-        raise AssertionError(
-            f"The MCP client sent no {' or '.join(sorted(unseen))}, so that went unchecked."
-            " Call a tool and close the client first. If it never sends one, name what it does"
-            " send in `verbs=`."
-        )
+    return faults
 
 
 def _overtaken(request: McpRequest, since_read: Sequence[McpRequest]) -> bool:

@@ -12,7 +12,7 @@ from pinfold.agents.mcp.protocols import MCP_PROTOCOLS, STATELESS, known
 from pinfold.core.errors import BadInput, missing_extra
 
 if TYPE_CHECKING:
-    from pinfold.agents.mcp.wire import Conversation, Json
+    from pinfold.agents.mcp.wire import Answer, Conversation, Json
     from pinfold.golden import Golden
 
 __tracebackhide__ = True
@@ -65,16 +65,16 @@ class McpEndpoint:
         self._open.enter_context(http)
         self._new = partial(wire.Conversation, http, self.url, sent, timeout=timeout)
         self._protocols = versions
-        self._talks: dict[str, Conversation] = {}
+        self._by_protocol: dict[str, Conversation] = {}
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
         with self._open, suppress(AssertionError):  # a server that is gone has no sessions left
-            for talk in self._talks.values():
-                if talk.session:
-                    talk.send("DELETE")
+            for conversation in self._by_protocol.values():
+                if conversation.session:
+                    conversation.send("DELETE")
 
     def check_handshake(self, *, sessions: bool = True) -> "dict[str, Json]":
         """Each protocol opens as it should. Returns the server's greetings, by protocol.
@@ -82,14 +82,16 @@ class McpEndpoint:
         With `sessions`, a handshake gives a new session id, which is needed from then on and ends
         with DELETE. Without, and always in 2026-07-28, there must be none.
         """
-        for talk in self._conversations():
-            if "tools" not in talk.greeting["capabilities"]:
-                raise talk.failure("the server does not declare the `tools` capability.")
-            if sessions and talk.protocol != STATELESS:
-                self._check_session(talk)
-            elif talk.session is not None:
-                raise talk.failure("the server gave a session id, and should give none.")
-        return {talk.protocol: talk.greeting for talk in self._conversations()}
+        for conversation in self._conversations():
+            if "tools" not in conversation.greeting["capabilities"]:
+                raise conversation.failure("the server does not declare the `tools` capability.")
+            if sessions and conversation.protocol != STATELESS:
+                self._check_session(conversation)
+            elif conversation.session is not None:
+                raise conversation.failure("the server gave a session id, and should give none.")
+        return {
+            conversation.protocol: conversation.greeting for conversation in self._conversations()
+        }
 
     def check_tools(
         self, curated: Iterable[str], golden: "Golden | None" = None, *, name: str = "mcp-tools"
@@ -98,8 +100,10 @@ class McpEndpoint:
         if isinstance(curated, str):
             raise BadInput(f"`curated` is a list of tool names: [{curated!r}].")
         wanted = set(curated)
-        listings = {talk: talk.list_tools() for talk in self._conversations()}
-        for talk, tools in listings.items():
+        listings = {
+            conversation: conversation.list_tools() for conversation in self._conversations()
+        }
+        for conversation, tools in listings.items():
             listed = Counter(tool["name"] for tool in tools)
             faults = {
                 "listed but not curated": listed.keys() - wanted,
@@ -108,10 +112,12 @@ class McpEndpoint:
             }
             lines = [f"\n  {what}: {', '.join(sorted(who))}" for what, who in faults.items() if who]
             if lines:
-                raise talk.failure("tools/list is not the curated set." + "".join(lines))
+                raise conversation.failure("tools/list is not the curated set." + "".join(lines))
         if golden is not None:
-            for talk, tools in listings.items():
-                golden.json(f"{name}-{talk.protocol}", sorted(tools, key=lambda t: t["name"]))
+            for conversation, tools in listings.items():
+                golden.json(
+                    f"{name}-{conversation.protocol}", sorted(tools, key=lambda t: t["name"])
+                )
 
     def check_call(
         self, tool: str, arguments: Mapping[str, Any] | None = None, *, is_error: bool = False
@@ -121,24 +127,30 @@ class McpEndpoint:
         from referencing import Registry
 
         results = {}
-        for talk in self._conversations():
+        for conversation in self._conversations():
             # An unknown tool answers with `isError` too.
-            listed = next((listed for listed in talk.list_tools() if listed["name"] == tool), None)
+            listed = next(
+                (listed for listed in conversation.list_tools() if listed["name"] == tool), None
+            )
             if listed is None:
-                raise talk.failure(f"`{tool}` is not in tools/list.")
-            answer = talk.call(tool, arguments, listed["inputSchema"])
-            result = results[talk.protocol] = talk.result("tools/call", answer)
+                raise conversation.failure(f"`{tool}` is not in tools/list.")
+            answer = conversation.call(tool, arguments, listed["inputSchema"])
+            result = results[conversation.protocol] = conversation.result("tools/call", answer)
             if result.get("isError", False) is not is_error:
-                raise talk.failure(f"`{tool}` should {'fail' if is_error else 'succeed'}: {answer}")
+                raise conversation.failure(
+                    f"`{tool}` should {'fail' if is_error else 'succeed'}: {answer}"
+                )
             if not is_error and (schema := listed.get("outputSchema")):
                 if "structuredContent" not in result:
-                    raise talk.failure(f"`{tool}` has an outputSchema but no structuredContent.")
+                    raise conversation.failure(
+                        f"`{tool}` has an outputSchema but no structuredContent."
+                    )
                 # An empty registry keeps the validator from fetching a remote $ref.
                 dialect = validators.validator_for(schema, Draft202012Validator)
                 validator = dialect(schema, registry=Registry())
                 for fault in validator.iter_errors(result["structuredContent"]):
                     where = f"{fault.json_path}: {fault.message}"
-                    raise talk.failure(f"`{tool}` breaks its own outputSchema at {where}")
+                    raise conversation.failure(f"`{tool}` breaks its own outputSchema at {where}")
         return results
 
     def check_not_callable(
@@ -156,64 +168,82 @@ class McpEndpoint:
         """
         if refusal is not None and not refusal.strip():
             raise BadInput("`refusal` is empty, so every answer would match it.")
-        for talk in self._conversations():
-            if any(listed["name"] == tool for listed in talk.list_tools()):
-                raise talk.failure(f"`{tool}` is in tools/list.")
-            control = talk.call(_INVENTED, arguments)
-            answer = talk.call(tool, arguments)
+        for conversation in self._conversations():
+            if any(listed["name"] == tool for listed in conversation.list_tools()):
+                raise conversation.failure(f"`{tool}` is in tools/list.")
+            control = conversation.call(_INVENTED, arguments)
+            answer = conversation.call(tool, arguments)
             message = answer.message or {}
             result = message.get("result")
             if ran is not None and ran():
-                raise talk.failure(f"`{tool}` is not listed, but it ran. The answer: {answer}")
+                raise conversation.failure(
+                    f"`{tool}` is not listed, but it ran. The answer: {answer}"
+                )
             if isinstance(result, dict) and not result.get("isError"):
-                raise talk.failure(f"`{tool}` is not listed, but it can be called: {answer}")
+                raise conversation.failure(
+                    f"`{tool}` is not listed, but it can be called: {answer}"
+                )
             if refusal is not None:
                 if refusal not in answer.text and refusal not in answer.gist:
-                    raise talk.failure(f"`{tool}` was not refused with {refusal!r}: {answer}")
+                    raise conversation.failure(
+                        f"`{tool}` was not refused with {refusal!r}: {answer}"
+                    )
                 continue
-            # The invented name occurs nowhere by chance, so it is the one to replace.
-            gist = control.gist
-            if answer.gist != gist.replace(_INVENTED, tool):
-                raise talk.failure(
-                    f"`{tool}` is not listed, but the server knows it: it may have run and failed."
-                    f"\n  `{tool}`: {answer}\n  an invented name: {control}"
-                    "\nIf that is the server's refusal, pass its text as `refusal=`."
-                )
-            if ran is None and not _SAYS_UNKNOWN.search(gist.lower()):
-                raise talk.failure(
-                    f"nothing shows that `{tool}` did not run: a failed tool might answer the same."
-                    f"\n  {answer}\nPass `ran=`, a function that looks for the tool's effect."
-                )
+            _require_unknown(conversation, tool, answer, control, watched=ran is not None)
 
     def _conversations(self) -> "list[Conversation]":
         for protocol in self._protocols:
-            if protocol not in self._talks:
-                talk = self._new(protocol)
-                talk.open()
-                self._talks[protocol] = talk
-        return list(self._talks.values())
+            if protocol not in self._by_protocol:
+                conversation = self._new(protocol)
+                conversation.open()
+                self._by_protocol[protocol] = conversation
+        return list(self._by_protocol.values())
 
     def _check_session(self, first: "Conversation") -> None:
         if first.session is None:
             raise first.failure("no session id. For a stateless server, pass `sessions=False`.")
         if not re.fullmatch(r"[!-~]+", first.session):
             raise first.failure("a session id must be visible ASCII, with no spaces.")
-        talk = self._new(first.protocol)
-        talk.open()
-        own = talk.session
+        conversation = self._new(first.protocol)
+        conversation.open()
+        own = conversation.session
         if own in (None, first.session):
-            raise talk.failure("a second client did not get a session id of its own.")
+            raise conversation.failure("a second client did not get a session id of its own.")
 
         def expect(status: int, session: str | None, what: str) -> None:
-            talk.session = session
-            if (got := talk.ask("tools/list", {}).status) != status:
-                raise talk.failure(f"a request with {what} must answer {status}, not {got}.")
+            conversation.session = session
+            if (got := conversation.ask("tools/list", {}).status) != status:
+                raise conversation.failure(
+                    f"a request with {what} must answer {status}, not {got}."
+                )
 
         expect(400, None, "no session id")
         expect(404, "0" * 32, "an invented session id")
         expect(200, own, "its session id")
-        ended = talk.send("DELETE")
+        ended = conversation.send("DELETE")
         if ended.status != 405:  # a server may keep clients from ending sessions
             if ended.status >= 300:
-                raise talk.failure(f"DELETE did not end the session: {ended}")
+                raise conversation.failure(f"DELETE did not end the session: {ended}")
             expect(404, own, "the id of an ended session")
+
+
+def _require_unknown(
+    conversation: "Conversation", tool: str, answer: "Answer", control: "Answer", *, watched: bool
+) -> None:
+    """The answer for `tool` must equal the `control`, the answer for a name that we invented.
+
+    Unless the tool's effect is `watched`, it must also say that the tool is unknown.
+    """
+    # The invented name occurs nowhere by chance, so it is the one to replace.
+    gist = control.gist
+    if answer.gist != gist.replace(_INVENTED, tool):
+        raise conversation.failure(
+            f"`{tool}` is not listed, but the server knows it: it may have run and failed."
+            f"\n  `{tool}`: {answer}\n  an invented name: {control}"
+            "\nIf that is the server's refusal, pass its text as `refusal=`."
+        )
+    if not watched and not _SAYS_UNKNOWN.search(gist.lower()):
+        raise conversation.failure(
+            f"nothing shows that `{tool}` did not run: a failed tool might answer the same."
+            f"\n  {answer}\nPass `ran=`, a function that looks for the tool's effect."
+        )

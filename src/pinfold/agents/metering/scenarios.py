@@ -123,7 +123,25 @@ class MeteringScenario(Case):
 
 
 def _judge(added: dict[Meter, Reading], bill: Bill) -> Observation:
-    wrong = {m: causes(m, got, bill) for m, got in added.items() if not is_right(m, got, bill)}
+    verdicts, problems = _diagnose(added, bill)
+    if verdicts:
+        summary = "; ".join(verdicts) + "."
+    elif all(is_right(meter, got, Bill(bill.charges)) for meter, got in added.items()):
+        summary = "Every meter agrees with the ledger."
+    else:
+        summary = "Every meter has what was reported before the stream was left."
+    shown = {meter.name: list(map(_plain, got)) for meter, got in added.items()}
+    facts = {"model_calls": len(bill.charges), "ledger": bill.total, "meters": shown}
+    return Observation(summary, facts, problems)
+
+
+def _diagnose(added: dict[Meter, Reading], bill: Bill) -> tuple[list[str], list[str]]:
+    """For each meter that is wrong, its likely cause and the numbers that show it."""
+    wrong = {
+        meter: causes(meter, got, bill)
+        for meter, got in added.items()
+        if not is_right(meter, got, bill)
+    }
     # One meter's numbers may settle what another's leave open.
     certain = {found[0] for found in wrong.values() if len(found) == 1}
     verdicts = []
@@ -134,15 +152,7 @@ def _judge(added: dict[Meter, Reading], bill: Bill) -> Observation:
         right = dict.fromkeys(_describe(meter.shows([answer])) for answer in right_answers(bill))
         expected = "\n      or: ".join(right)
         problems.append(f"{meter.name}\nexpected: {expected}\n counted: {_describe(added[meter])}")
-    if verdicts:
-        summary = "; ".join(verdicts) + "."
-    elif all(is_right(meter, got, Bill(bill.charges)) for meter, got in added.items()):
-        summary = "Every meter agrees with the ledger."
-    else:
-        summary = "Every meter has what was reported before the stream was left."
-    shown = {meter.name: list(map(_plain, got)) for meter, got in added.items()}
-    facts = {"model_calls": len(bill.charges), "ledger": bill.total, "meters": shown}
-    return Observation(summary, facts, problems)
+    return verdicts, problems
 
 
 def _plain(entry: Entry) -> dict[str, object]:

@@ -68,6 +68,10 @@ def _hint(field: Any) -> Any:
     kind = next((base.__name__ for base in type(field).__mro__ if base.__name__ in _TYPES), None)
     if kind is None:
         return type(field)  # it cannot be built, and the error names it
+    return limited(_TYPES[kind], **_limits(field, kind))
+
+
+def _limits(field: Any, kind: str) -> dict[str, Any]:
     limits = {
         "pattern": _PATTERNS.get(kind),
         "max_length": field.max_length,
@@ -83,4 +87,4 @@ def _hint(field: Any) -> Any:
             limits[name] = limit() if callable(limit) else limit
         elif hasattr(validator, "regex") and not (validator.inverse_match or kind in _PATTERNS):
             limits["pattern"] = validator.regex.pattern
-    return limited(_TYPES[kind], **limits)
+    return limits

@@ -47,7 +47,8 @@ def construct(cls: Any, values: list[tuple[Field, object]]) -> object:
     for relation in _relationships(mapper):
         if relation.key in given and relation.secondary is None:
             related = getattr(record, relation.key)
-            for other in related if relation.uselist else filter(None, [related]):
+            others = related if relation.uselist else filter(None, [related])
+            for other in others:
                 _copy_keys(relation, record, other)
     return record
 
@@ -113,6 +114,10 @@ def _hint(kind: Any, annotation: Any = None) -> Any:
         return list[_hint(kind.item_type)]  # type: ignore[misc]
     if isinstance(kind, sa.Uuid) and not kind.as_uuid:
         return limited(str, pattern=UUID_PATTERN)
+    return _hint_by_python_type(kind, annotation)
+
+
+def _hint_by_python_type(kind: Any, annotation: Any) -> Any:
     try:
         plain = kind.python_type
     except NotImplementedError:

@@ -14,7 +14,7 @@ import psutil
 from pinfold.core import processes
 from pinfold.core.git import Workspace
 from pinfold.gate import Scratch
-from pinfold.safeguards.mutants.baseline import Baseline
+from pinfold.safeguards.mutants.baseline import Baseline, run_baseline
 from pinfold.safeguards.mutants.lab import Lab
 from pinfold.safeguards.mutants.trial import confirm, try_mutant
 from pinfold.safeguards.mutants.verdicts import Mutant, Verdict
@@ -52,28 +52,37 @@ def run_mutants(
         baselines = {}
         for name, tier in tiers.items():
             say(f"Running the tier `{name}` unmutated, in a copy.")
-            baselines[name] = Baseline(labs[0], tier, timeout)
+            baselines[name] = run_baseline(labs[0], tier, timeout)
         say(f"Trying {len(mutants)} mutant(s), {jobs} at a time.")
+        _try_all(labs, mutants, baselines, report)
 
-        idle = SimpleQueue[Lab]()
-        for lab in labs:
+
+def _try_all(
+    labs: list[Lab],
+    mutants: Sequence[Mutant],
+    baselines: dict[str, Baseline],
+    report: Callable[[Verdict], None],
+) -> None:
+    idle = SimpleQueue[Lab]()
+    for lab in labs:
+        idle.put(lab)
+
+    def work(mutant: Mutant) -> Verdict:
+        lab = idle.get()
+        try:
+            return try_mutant(lab, mutant, baselines)
+        finally:
             idle.put(lab)
 
-        def work(mutant: Mutant) -> Verdict:
-            lab = idle.get()
-            try:
-                return try_mutant(lab, mutant, baselines)
-            finally:
-                idle.put(lab)
-
-        with _pool(jobs) as pool:
-            verdicts = pool.map(work, mutants)
-            if any(mutant.declared for mutant in mutants):
-                verdicts = iter(list(verdicts))
-            for mutant, verdict in zip(mutants, verdicts, strict=True):
-                if mutant.declared and verdict.status == "killed":
-                    verdict = confirm(labs[0], mutant, baselines[verdict.tier or ""], verdict)
-                report(verdict)
+    with _pool(len(labs)) as pool:
+        verdicts = pool.map(work, mutants)
+        if any(mutant.declared for mutant in mutants):
+            # `confirm` must run alone, so wait for all of them.
+            verdicts = iter(list(verdicts))
+        for mutant, verdict in zip(mutants, verdicts, strict=True):
+            if mutant.declared and verdict.status == "killed":
+                verdict = confirm(labs[0], mutant, baselines[verdict.tier or ""], verdict)
+            report(verdict)
 
 
 @contextmanager

@@ -113,6 +113,21 @@ def _replaced(declared: _Declared, source: str) -> str:
 
 def _short_circuited(declared: _Declared, source: str) -> str:
     """The function returns at once. Its body stays, so a generator is still a generator."""
+    function = _find_function(declared, source)
+    body = function.body
+    first = body[1] if len(body) > 1 and ast.get_docstring(function) else body[0]
+    decorators = getattr(first, "decorator_list", None)
+    content = source.encode()  # `ast` counts columns in bytes of UTF-8
+    rows = content.splitlines(keepends=True)
+    at = (decorators[0] if decorators else first).lineno - 1
+    lead, rest = rows[at][: first.col_offset], rows[at][first.col_offset :]
+    ending = b"\r\n" if b"\r\n" in content else b"\n"
+    joint = b"; " if lead.strip() else ending + lead
+    rows[at] = lead + f"return {declared.returns}".encode() + joint + rest
+    return b"".join(rows).decode()
+
+
+def _find_function(declared: _Declared, source: str) -> ast.FunctionDef | ast.AsyncFunctionDef:
     try:
         functions = list(_functions(ast.parse(source), ""))
     except (SyntaxError, ValueError) as error:
@@ -126,17 +141,7 @@ def _short_circuited(declared: _Declared, source: str) -> str:
     if len(named) > 1:
         lines = " and ".join(str(node.lineno) for node in named)
         raise _Stale(f"`{declared.function}` applies twice in {declared.file}, on lines {lines}.")
-    body = named[0].body
-    first = body[1] if len(body) > 1 and ast.get_docstring(named[0]) else body[0]
-    decorators = getattr(first, "decorator_list", None)
-    content = source.encode()  # `ast` counts columns in bytes of UTF-8
-    rows = content.splitlines(keepends=True)
-    at = (decorators[0] if decorators else first).lineno - 1
-    lead, rest = rows[at][: first.col_offset], rows[at][first.col_offset :]
-    ending = b"\r\n" if b"\r\n" in content else b"\n"
-    joint = b"; " if lead.strip() else ending + lead
-    rows[at] = lead + f"return {declared.returns}".encode() + joint + rest
-    return b"".join(rows).decode()
+    return named[0]
 
 
 def _functions(

@@ -16,7 +16,7 @@ from pinfold.core.errors import Missing
 from pinfold.core.files import write_atomically
 from pinfold.core.shell import strict_command
 from pinfold.gate import Scratch
-from pinfold.safeguards.mutants.runs import Run
+from pinfold.safeguards.mutants.runs import RunResult
 from pinfold.safeguards.mutants.verdicts import Mutant
 from pinfold.tiers import Tier
 
@@ -59,7 +59,7 @@ class Lab:
         mutant: Mutant | None = None,
         *,
         without: Sequence[str] = (),
-    ) -> Run:
+    ) -> RunResult:
         """In a new process, up to the first failure. `tests` of None is the whole tier."""
         if tier.run is not None:
             return self._command(tier, timeout)
@@ -72,7 +72,7 @@ class Lab:
 
     def gate(
         self, tier: Tier, store: Path, timeout: float | None, *, record: bool
-    ) -> tuple[Run, list[str] | None]:
+    ) -> tuple[RunResult, list[str] | None]:
         """Record the tier's footprints, or name the tests that the copy's changes reach."""
         (answer := self.scratch.aside / "selected.json").unlink(missing_ok=True)
         env = self.environment(tier) | self._order() | {"PINFOLD_STORE": str(store)}
@@ -81,13 +81,13 @@ class Lab:
         run = self._watch([*command, *_WATCHER, *self.arguments(tier)], env, timeout)
         return run, json.loads(answer.read_bytes()) if answer.exists() else None
 
-    def _watch(self, command: list[str], env: dict[str, str], timeout: float | None) -> Run:
+    def _watch(self, command: list[str], env: dict[str, str], timeout: float | None) -> RunResult:
         done = self.scratch.run(command, cwd=self.home, env=env, timeout=timeout)
         return self._read(
-            Run(done.returncode, done.timed_out, done.stdout.decode(errors="replace"))
+            RunResult(done.returncode, done.timed_out, done.stdout.decode(errors="replace"))
         )
 
-    def _command(self, tier: Tier, timeout: float | None) -> Run:
+    def _command(self, tier: Tier, timeout: float | None) -> RunResult:
         if isinstance(tier.run, str):
             words = strict_command(tier.run)
         else:
@@ -100,7 +100,7 @@ class Lab:
             raise Missing(f"Cannot start the tier `{tier.name}`: {error}") from None
         output = done.stdout.decode(errors="replace")
         name = tier.command
-        run = Run(done.returncode, done.timed_out, output, done.returncode >= 0, [name])
+        run = RunResult(done.returncode, done.timed_out, output, done.returncode >= 0, [name])
         if done.ok:
             run.passed[name] = done.seconds
         elif run.finished and not done.timed_out:
@@ -118,7 +118,7 @@ class Lab:
         command = [sys.executable, "-c", _IMPORT, module, str(base)]
         done = self.scratch.run(command, cwd=self.home, env=self.environment(tier), timeout=timeout)
         output = done.stdout.decode(errors="replace")
-        return None if done.ok else Run(done.returncode, done.timed_out, output).last_words
+        return None if done.ok else RunResult(done.returncode, done.timed_out, output).last_words
 
     def warm_up(self, tier: Tier, timeout: float) -> None:
         """Call this while the copy is unmutated."""
@@ -166,7 +166,7 @@ class Lab:
         *,
         first: Sequence[str] = (),
         survey: bool = False,
-    ) -> Run | None:
+    ) -> RunResult | None:
         """`run`, in a fork of the warm pytest. None if that would not be the same.
 
         `first` are those of `tests` that go ahead of the others.
@@ -188,7 +188,7 @@ class Lab:
             return None
         with suppress(OSError):  # whatever its tests left running
             os.killpg(child, signal.SIGKILL)
-        return self._read(Run(exit_code, timed_out))
+        return self._read(RunResult(exit_code, timed_out))
 
     def cool_down(self, name: str) -> None:
         if warm := self._warm.get(name):
@@ -218,5 +218,5 @@ class Lab:
         # The same in every copy, or the gate would take it for a change.
         return {_ORDERS: os.path.relpath(file, self.scratch.root / self.home)}
 
-    def _read(self, run: Run) -> Run:
+    def _read(self, run: RunResult) -> RunResult:
         return run.read(self._events.read_bytes().splitlines())

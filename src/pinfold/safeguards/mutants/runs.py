@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Run:
+class RunResult:
     exit_code: int
     timed_out: bool
     output: str = ""
@@ -25,7 +25,7 @@ class Run:
         ended_well = self.finished and self.exit_code == 0 and not self.timed_out
         return ended_well and bool(self.passed) and not self.failed and not self.broken
 
-    def read(self, lines: Iterable[bytes]) -> "Run":
+    def read(self, lines: Iterable[bytes]) -> "RunResult":
         for line in lines:
             with suppress(ValueError):  # a line that a kill cut short
                 match json.loads(line):

@@ -6,13 +6,23 @@ text and the original's behaviour. So neither chance nor a rule that reads sourc
 
 import time
 from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 
 from pinfold.core.text import listed
 from pinfold.safeguards.mutants.baseline import Baseline
 from pinfold.safeguards.mutants.lab import Lab
 from pinfold.safeguards.mutants.placebo import placebo
-from pinfold.safeguards.mutants.runs import Run
+from pinfold.safeguards.mutants.runs import RunResult
 from pinfold.safeguards.mutants.verdicts import Mutant, Verdict
+from pinfold.tiers import Tier
+
+
+class _Control(Enum):
+    """How the tests that failed on a mutant fare without its behaviour."""
+
+    PASSES = auto()
+    FAILS_ON_THE_TEXT = auto()  # only on the placebo; `_afresh` finds out which test that is
+    FAILS_UNMUTATED = auto()
 
 
 def try_mutant(lab: Lab, mutant: Mutant, baselines: Mapping[str, Baseline]) -> Verdict:
@@ -66,22 +76,32 @@ def _forked(lab: Lab, mutant: Mutant, baseline: Baseline) -> Verdict | None:
     if run is None or (verdict := _judge(mutant, baseline, run, limit)).status == "broken":
         return None
     if verdict.status != "survived":
-        # Leaving it also clears what these tests left behind, which could kill the next mutant.
-        with placebo(lab.scratch, mutant):
-            control = lab.run_forked(tier, run.started, limit, first=run.started)
-        if control is None or not control.green:
-            unmutated = lab.run_forked(tier, run.started, limit, first=run.started)
-            lab.scratch.reset()
-            if unmutated and unmutated.green:  # a test minds the text: `_afresh` sorts that out
-                return None
-            if first:  # a test may lean on one that it overtook
+        control = _forked_control(lab, mutant, tier, run.started, limit)
+        if control is _Control.FAILS_UNMUTATED:
+            if first:  # a test may depend on one that it overtook
                 killers.clear()
                 return _forked(lab, mutant, baseline)
-            lab.cool_down(tier.name)  # these tests do not bear forking
+            lab.cool_down(tier.name)  # these tests do not work in a forked process
+        if control is not _Control.PASSES:
             return None
     if verdict.test:
         killers[:] = dict.fromkeys([verdict.test, *killers])
     return verdict
+
+
+def _forked_control(
+    lab: Lab, mutant: Mutant, tier: Tier, tests: list[str], limit: float
+) -> _Control:
+    # Leaving the block also clears what these tests left behind, which could kill the next mutant.
+    with placebo(lab.scratch, mutant):
+        on_placebo = lab.run_forked(tier, tests, limit, first=tests)
+    if on_placebo and on_placebo.green:
+        return _Control.PASSES
+    unmutated = lab.run_forked(tier, tests, limit, first=tests)
+    lab.scratch.reset()
+    if unmutated and unmutated.green:
+        return _Control.FAILS_ON_THE_TEXT
+    return _Control.FAILS_UNMUTATED
 
 
 def _afresh(
@@ -105,10 +125,9 @@ def _afresh(
         if verdict.status != "killed" or verdict.test is None:
             return verdict
         errors = {name: lab.import_error(name, tier, limit) for name in mutant.files}
-    for name, error in errors.items():
-        if error and not lab.import_error(name, tier, limit):
-            lab.scratch.reset()
-            return _broken(verdict, f"It does not import: {error}")
+    if error := _new_import_error(lab, errors, tier, limit):
+        lab.scratch.reset()
+        return _broken(verdict, f"It does not import: {error}")
     verdict.prefix = None if tests is None else run.started
     with placebo(lab.scratch, mutant):
         on_placebo = lab.run(tier, verdict.prefix, limit, without=readers)
@@ -122,13 +141,23 @@ def _afresh(
         return _broken(
             verdict, f"{verdict.test} failed, but the tier is flaky: it fails unmutated too."
         )
-    if _minds_only_the_text(lab, mutant, baseline, verdict.test, run, on_placebo):
+    if _fails_on_the_text_alone(lab, mutant, baseline, verdict.test, run, on_placebo):
         return _afresh(lab, mutant, baseline, whole=whole, readers=[*readers, verdict.test])
     return verdict
 
 
-def _minds_only_the_text(
-    lab: Lab, mutant: Mutant, baseline: Baseline, test: str, run: Run, on_placebo: Run
+def _new_import_error(
+    lab: Lab, errors: Mapping[str, str | None], tier: Tier, limit: float
+) -> str | None:
+    """Of the mutated files' import `errors`, the first that the unmutated file does not have."""
+    for name, error in errors.items():
+        if error and not lab.import_error(name, tier, limit):
+            return error
+    return None
+
+
+def _fails_on_the_text_alone(
+    lab: Lab, mutant: Mutant, baseline: Baseline, test: str, run: RunResult, on_placebo: RunResult
 ) -> bool:
     """`test` has failed in the mutant's `run`, and passes unmutated."""
     if test in run.by_rule and not any(name.endswith(".py") for name in mutant.files):
@@ -159,7 +188,7 @@ def confirm(lab: Lab, mutant: Mutant, baseline: Baseline, verdict: Verdict) -> V
     return verdict
 
 
-def _judge(mutant: Mutant, baseline: Baseline, run: Run, limit: float) -> Verdict:
+def _judge(mutant: Mutant, baseline: Baseline, run: RunResult, limit: float) -> Verdict:
     verdict = Verdict(mutant.name, "survived", tier=baseline.tier.name, tests_run=len(run.started))
     where = f" in {run.started[-1]}" if run.started else ""
     if run.timed_out:

@@ -116,12 +116,17 @@ class Watcher:
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self) -> None:
         if os.getpid() == self._pid:  # not a test's forked child
-            originals = set(self.orders["originals"])
-            for module in list(sys.modules.values()) if originals else ():
-                file = type(module) is type(sys) and vars(module).get("__file__")
-                if isinstance(file, str) and os.path.realpath(file) in originals:
-                    self.send("original", file)
+            self._report_imported_originals()
             self.send("finished")
+
+    def _report_imported_originals(self) -> None:
+        originals = set(self.orders["originals"])
+        if not originals:
+            return
+        for module in list(sys.modules.values()):
+            file = type(module) is type(sys) and vars(module).get("__file__")
+            if isinstance(file, str) and os.path.realpath(file) in originals:
+                self.send("original", file)
 
 
 def _last_line(report: pytest.TestReport | pytest.CollectReport) -> str:

@@ -1,8 +1,8 @@
 """The process that owns a run's server, and removes it when the run ends in any way.
 
-Whichever pytest process needs the server first starts a keeper; of several, the one that creates
-the run's folder stays. It locks the folder for as long as it lives, writes `ready.json` there, and
-waits for SIGTERM or for the death of the run's owner.
+Whichever pytest process needs the server first starts a supervisor; of several, the one that
+creates the run's folder stays. It locks the folder for as long as it lives, writes `ready.json`
+there, and waits for SIGTERM or for the death of the run's owner.
 """
 
 import fcntl
@@ -18,7 +18,7 @@ from pathlib import Path
 
 from pinfold.core.files import write_atomically
 from pinfold.postgres import launch
-from pinfold.postgres.server import Run, sweep
+from pinfold.postgres.server import PID_FILE, Invocation, sweep
 from pinfold.postgres.sources import Source
 
 
@@ -32,7 +32,7 @@ def main() -> None:
     fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)
     # Leave pytest's process tree, so that whatever kills the tree leaves us to clean up.
     if pid := os.fork():
-        write_atomically(folder / "keeper", str(pid))
+        write_atomically(folder / PID_FILE, str(pid))
         return
     os.umask(0o077)
     for stream in (1, 2):
@@ -46,7 +46,7 @@ def main() -> None:
         os._exit(0)
 
 
-def _serve(run: Run, source: Source, folder: Path) -> None:
+def _serve(run: Invocation, source: Source, folder: Path) -> None:
     try:
         with _server(run, source, folder) as port:
             write_atomically(folder / "ready.json", json.dumps({"port": port}))
@@ -59,7 +59,7 @@ def _serve(run: Run, source: Source, folder: Path) -> None:
             _idle()
 
 
-def _server(run: Run, source: Source, folder: Path) -> AbstractContextManager[int]:
+def _server(run: Invocation, source: Source, folder: Path) -> AbstractContextManager[int]:
     if source.kind == "binaries":
         return launch.from_binaries(source, folder, run["password"])
     if source.kind == "container":

@@ -10,28 +10,29 @@ from typing import Any, Generic, Self, TypeVar
 import msgspec
 
 from pinfold.core.files import write_atomically
-from pinfold.rules.tree import Tree
+from pinfold.core.git import Workspace
 
 T = TypeVar("T")
-_SPARE = 20_000  # entries kept beyond those in use, for other rules, branches and worktrees
+_SPARE = 20_000  # entries kept beyond those in use, for other callers, branches and worktrees
 
 
-class Cache(Generic[T]):
+class ContentCache(Generic[T]):
     """It only saves time, so a file that cannot be read or written is passed over.
 
     Put a version in `name`, and change it whenever the same content would give another answer.
     """
 
-    def __init__(self, tree: Tree, name: str, shape: Any, spare: int = _SPARE) -> None:
-        self._workspace = tree.workspace
+    def __init__(self, workspace: Workspace, name: str, shape: Any, spare: int = _SPARE) -> None:
+        self._workspace = workspace
         self._spare = spare
-        self._path = os.path.join(tree.workspace.state_dir, f"rules-{name}.json")
+        self._path = os.path.join(workspace.state_dir, f"{name}.json")
         self._known: dict[str, T] = {}
         self._used: dict[str, T] = {}
-        with suppress(OSError, ValueError, msgspec.DecodeError), open(self._path, "rb") as file:
-            self._known = msgspec.json.decode(file.read(), type=dict[str, shape])
+        self._stored_type = dict[str, shape]
 
     def __enter__(self) -> Self:
+        with suppress(OSError, ValueError, msgspec.DecodeError), open(self._path, "rb") as file:
+            self._known = msgspec.json.decode(file.read(), type=self._stored_type)
         return self
 
     def __exit__(self, *error: object) -> None:
