@@ -92,6 +92,22 @@ def test_eight_concurrent_runs_keep_the_rules_while_some_are_killed(
     assert os.listdir(machine) == ["heavy.lock"]
 
 
+def test_last_waiter_clears_the_ticket_of_a_killed_holder(project, launch, until, machine):
+    settings = """
+        [tool.pinfold.tiers]
+        holds = { run = "touch holding; sleep 600", heavy = true }
+        waits = { run = "true", heavy = true }
+    """
+    project.write({"pyproject.toml": settings})
+    holder = launch(project, "run", "holds")
+    until((project.root / "holding").exists)
+    waiter = launch(project, "run", "waits")
+    until(lambda: "waiting for the heavy lock" in waiter.said())
+    holder.kill()
+    assert waiter.wait(120) == 0
+    assert os.listdir(machine) == ["heavy.lock"]
+
+
 @pytest.mark.parametrize("prefix", ["", "env -u PINFOLD_TICKETS"])
 def test_nested_runs_pass_their_parent_and_still_take_turns(project, prefix):
     inner = f"{prefix} pinfold run inner"

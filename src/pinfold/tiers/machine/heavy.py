@@ -46,6 +46,8 @@ def heavy_lock(
                 waiting(holders[0] if holders else None, ahead)
                 time.sleep(_POLL)
                 os.utime(descriptor)
+        # A holder that was killed has left its ticket, and there may be no waiter left to find it.
+        stack.callback(tickets.clear_dead, "heavy")
         ticket, descriptor = stack.enter_context(tickets.hold("heavy", label, parent))
         stack.callback(_remove, f"heavy{ticket.id}.lock")
         yield Held(ticket, (lock, descriptor))

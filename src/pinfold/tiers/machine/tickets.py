@@ -74,7 +74,7 @@ def write(ticket: Ticket, descriptor: int) -> None:
 
 
 def live(kind: str) -> list[Ticket]:
-    """The tickets of `kind` whose runs are alive, oldest first."""
+    """The tickets of `kind` whose runs are alive, oldest first. The others are removed."""
     folder = machine_dir()
     found = []
     for name in sorted(name for name in os.listdir(folder) if name.endswith(f".{kind}")):
@@ -85,6 +85,11 @@ def live(kind: str) -> list[Ticket]:
             else:
                 found.append(msgspec.json.decode(file.read(2**16), type=Ticket))
     return found
+
+
+def clear_dead(kind: str) -> None:
+    with suppress(OSError, Missing):  # tidying up must not cost a finished run its verdict
+        live(kind)
 
 
 def enclosing(tickets: list[Ticket]) -> str:
