@@ -44,7 +44,7 @@ def launch(tmp_path):
     """Start `pinfold` in the background. `.said()` is its output so far."""
     started = []
 
-    def launch(project, *arguments):
+    def launch(project, *arguments, on_hangup=signal.SIG_DFL):
         path = tmp_path / f"output-{len(started)}"
         with path.open("wb") as output:
             process = subprocess.Popen(
@@ -54,6 +54,8 @@ def launch(tmp_path):
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
+                # Set either way: under nohup, the child would inherit an ignored SIGHUP.
+                preexec_fn=lambda: signal.signal(signal.SIGHUP, on_hangup),
             )
         process.said = path.read_text
         started.append(process)

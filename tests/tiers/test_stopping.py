@@ -72,6 +72,19 @@ def test_termination_ends_the_tree(project, launch, pids, gone, number):
     assert all(map(gone, tree))
 
 
+def test_hangup_is_ignored_under_nohup(make_project, launch, until):
+    settings = """
+        [tool.pinfold.tiers.waits]
+        run = "touch started; until [ -e go ]; do sleep 0.05; done; sleep 0.3"
+    """
+    project = make_project("nohup").write({"pyproject.toml": settings})
+    run = launch(project, "run", "waits", on_hangup=signal.SIG_IGN)
+    until((project.root / "started").exists)
+    run.send_signal(signal.SIGHUP)
+    project.write({"go": ""})
+    assert run.wait(120) == 0
+
+
 def test_tree_does_not_outlive_a_killed_run(project, launch, pids, gone, until):
     run = launch(project, "run", "hangs")
     tree = pids()
