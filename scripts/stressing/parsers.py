@@ -243,12 +243,17 @@ def check_python(source: bytes) -> None:
 def check_library(chance: Random, most: int) -> str:
     found = sorted(Path(sysconfig.get_path("stdlib")).rglob("*.py"))
     found = [one for one in found if "site-packages" not in one.parts]
-    for path in (files := chance.sample(found, min(most, len(found)))):
+    files = chance.sample(found, min(most, len(found)))
+    refused = 0
+    for path in files:
         try:
-            with suppress(BadInput):
-                check_python(path.read_bytes())
+            check_python(path.read_bytes())
+        except BadInput:  # Python's own tests hold a few files that are invalid on purpose
+            refused += 1
         except Exception as error:
             raise Broken(f"wrong result: {path}: {error!r}") from None
+    if refused * 2 >= len(files):
+        raise Broken(f"wrong result: {refused} of {len(files)} files were refused")
     return f"{len(files)} files"
 
 

@@ -2,17 +2,17 @@
 
 import json
 import sysconfig
-from contextlib import suppress
 from pathlib import Path
 from random import Random
 
 import pytest
 from stressing import samples
 from stressing.fuzz import Parser, fuzz, within
-from stressing.parsers import PARSERS, check_python
+from stressing.parsers import PARSERS, check_library, check_python
 from stressing.place import Broken
 
 from pinfold.core.errors import BadInput
+from pinfold.gate.source.build import outline_of
 
 PATIENCE = 10  # seconds of CPU, far above what any input takes
 
@@ -73,6 +73,16 @@ def test_the_refusal_names_the_cause(what, tmp_path, monkeypatch):
 
 def test_real_python_is_read_as_python_reads_it():
     files = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
-    for path in Random(1).sample([one for one in files if one.stat().st_size < 30_000], 12):
-        with suppress(BadInput):
-            check_python(path.read_bytes())
+    for path in Random(1).sample([file for file in files if file.stat().st_size < 30_000], 12):
+        source = path.read_bytes()
+        check_python(source)  # all of these are valid, so a refusal fails the test too
+        assert outline_of(source).parsed, path
+
+
+def test_the_library_check_goes_red_if_every_file_is_refused(monkeypatch):
+    def refuse(source):
+        raise BadInput("not Python")
+
+    monkeypatch.setattr("stressing.parsers.outline_of", refuse)
+    with pytest.raises(Broken, match="3 of 3 files were refused"):
+        check_library(Random(1), 3)
