@@ -10,10 +10,10 @@ __all__ = ["main"]
 
 
 def main() -> None:
-    if sys.argv[1:] in (["--help"], ["--version"]):
-        from pinfold.cli._help import HELP, VERSION
+    if sys.argv[1:] == ["--version"]:  # spares the import of click
+        from pinfold import __version__
 
-        print(HELP if sys.argv[1] == "--help" else VERSION)
+        print(f"pinfold, version {__version__}")
         return
     if sys.argv[1:2] == ["gate"] or sys.argv[1:3] == ["--json", "gate"]:
         from pinfold.gate import hand_over
