@@ -17,7 +17,7 @@ from pinfold.core.errors import BadInput
 
 __tracebackhide__ = True
 
-# How long the application gets to do what it may never do, such as react to a cancellation.
+# How many polls the application gets to do what it may never do, such as react to a cancellation.
 GRACE = 300
 
 
@@ -44,7 +44,7 @@ class TurnRun:
         self._method = adapter.stream if stream else adapter.run
         self._task: asyncio.Task[Any] | None = None
         self._leaving: asyncio.Task[None] | None = None
-        self._defect: BaseException | None = None
+        self._adapter_error: BaseException | None = None
 
     @property
     def done(self) -> bool:
@@ -61,11 +61,11 @@ class TurnRun:
         self.cancelled = True
         if defines(self._adapter, "cancel"):
             if self._task or inspect.iscoroutinefunction(self._adapter.cancel):
-                asyncio.run_coroutine_threadsafe(self._ask_async(), self._loop)
+                asyncio.run_coroutine_threadsafe(self._request_cancel_async(), self._loop)
             else:
-                _thread(self._ask).join(GRACE * POLL)
+                _thread(self._request_cancel).join(GRACE * POLL)
         elif self._task is None:
-            self._ask()
+            self._request_cancel()
         elif running_loop() is self._loop:
             self._task.cancel()
         else:
@@ -75,24 +75,24 @@ class TurnRun:
         """Wait for the end. What the loop raised is kept; what is wrong with the adapter is not."""
         if not self._ended.wait(self._adapter.timeout):
             raise AssertionError(f"The turn did not end within {self._adapter.timeout:g} s.")
-        if self._defect is not None:
-            raise self._defect
+        if self._adapter_error is not None:
+            raise self._adapter_error
         for error in _causes(self.error):
             if isinstance(error, Unsupported):
                 raise error
 
-    def _ask(self) -> Any:
+    def _request_cancel(self) -> Any:
         try:
             return self._adapter.cancel(self.turn)
         except Exception as error:
-            self._defect = error
+            self._adapter_error = error
 
-    async def _ask_async(self) -> None:
+    async def _request_cancel_async(self) -> None:
         try:
-            if inspect.isawaitable(pending := self._ask()):
+            if inspect.isawaitable(pending := self._request_cancel()):
                 await pending
         except Exception as error:
-            self._defect = error
+            self._adapter_error = error
 
     def _run_sync(self) -> None:
         try:
@@ -106,7 +106,8 @@ class TurnRun:
         self._ended.set()
 
     def _consume(self, output: Any) -> None:
-        for chunk in output if isinstance(output, Iterator) else [output]:
+        chunks = output if isinstance(output, Iterator) else [output]
+        for chunk in chunks:
             if self._take(chunk):
                 if defines(self._adapter, "cancel"):
                     self.cancel()
@@ -143,7 +144,7 @@ class TurnRun:
     def _take(self, chunk: object) -> bool:
         """Add to what the user has seen, and say whether the user now leaves."""
         if not isinstance(chunk, str):
-            self._defect = BadInput(
+            self._adapter_error = BadInput(
                 f"The adapter must give the user's text as str, not {type(chunk).__name__}."
             )
             return False
@@ -161,7 +162,8 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
             seen.add(id(error))
             yield error
             pending.append(error.__cause__ if error.__suppress_context__ else error.__context__)
-            pending += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+            if isinstance(error, BaseExceptionGroup):
+                pending += error.exceptions
 
 
 def settle(loop: asyncio.AbstractEventLoop) -> None:

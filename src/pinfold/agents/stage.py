@@ -132,7 +132,8 @@ class Stage:
                     "The adapter did not send `turn.prompt` to the scripted model."
                 ) from run.error
             first = played.requests[0]
-            if missing := {t.name for t in run.turn.tools} - {t.name for t in first.tools}:
+            offered = {tool.name for tool in first.tools}
+            if missing := {tool.name for tool in run.turn.tools} - offered:
                 raise AssertionError(f"The adapter did not offer the model `{min(missing)}`.")
             if self.stream and not first.stream:
                 raise AssertionError(
@@ -250,6 +251,6 @@ def parametrize(
     chosen = [case for case in cases if case.name in wanted and stream in (None, case.stream)]
     if not chosen:
         raise BadInput("No scenario is left to run.")
-    parametrize = pytest.mark.parametrize("scenario", chosen, ids=str)
+    by_scenario = pytest.mark.parametrize("scenario", chosen, ids=str)
     guarded = pytest.mark.usefixtures("_pinfold_observations")
-    return lambda test: guarded(parametrize(test))
+    return lambda test: guarded(by_scenario(test))

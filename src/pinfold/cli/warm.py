@@ -12,11 +12,10 @@ def command(stop: bool) -> object:
 
     parents = list(warm_parents(stop=Workspace().root if stop else None))
     for parent in parents:
-        state = (
-            "stopped"
-            if parent.get("stopped")
-            else f"{parent['modules']} modules, {parent['runs']} runs"
-        )
+        if parent.get("stopped"):
+            state = "stopped"
+        else:
+            state = f"{parent['modules']} modules, {parent['runs']} runs"
         click.echo(f"{parent['project']}: pid {parent['pid']}, {state}")
     if not parents:
         click.echo("No warm parent is running.")

@@ -67,8 +67,8 @@ def git(
     except FileNotFoundError:
         raise Missing("git is not on PATH. Install it and try again.", code="no_git") from None
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip()
-        raise BadInput(f"`git {' '.join(arguments)}` failed: {said}", code="git_failed")
+        output = done.stderr.decode(errors="replace").strip()
+        raise BadInput(f"`git {' '.join(arguments)}` failed: {output}", code="git_failed")
     return os.fsdecode(done.stdout)
 
 

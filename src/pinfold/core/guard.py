@@ -12,7 +12,7 @@ from pinfold.core.recording import bookkeeping
 _SHELL = """read pid && {
     read _; "$0" -P -c "$1" "$pid" "$2" || kill -9 "-$pid"; shift 2; rm -rf -- "$@"
 }"""
-_END = "import sys, pinfold.core.guard as g; g.end_ward(int(sys.argv[1]), sys.argv[2])"
+_END = "import sys, pinfold.core.guard as g; g.end_guarded(int(sys.argv[1]), sys.argv[2])"
 
 
 @contextmanager
@@ -25,7 +25,7 @@ def guard(
 ) -> Iterator[Callable[[int], None]]:
     """Yields a function to tell the child's pid to. If we die within the block, a shell with `env`
     ends that child's tree and every process that has the `mark` ("NAME=value") among its
-    variables, removes the `litter`, and holds the `locks` until then."""
+    variables, removes the paths in `litter`, and holds the `locks` until then."""
     reading, writing = os.pipe()
     command = ["/bin/sh", "-c", _SHELL, sys.executable, _END, mark, *litter]
 
@@ -42,7 +42,7 @@ def guard(
         yield watch
 
 
-def end_ward(pid: int, mark: str) -> None:
+def end_guarded(pid: int, mark: str) -> None:
     processes.end_tree(pid, grace=1)
     if mark:
         name, _, value = mark.partition("=")

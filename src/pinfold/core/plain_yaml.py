@@ -45,8 +45,11 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def represent_text(self, text: str) -> yaml.ScalarNode:
-        # YAML takes the first three for line breaks, and would not give them back.
-        style = '"' if re.search("[\x85\u2028\u2029]", text) else "|" if "\n" in text else None
+        style = None
+        if re.search("[\x85\u2028\u2029]", text):
+            style = '"'  # unescaped, YAML takes these for line breaks and does not give them back
+        elif "\n" in text:
+            style = "|"
         return self.represent_scalar("tag:yaml.org,2002:str", text, style)
 
 

@@ -26,7 +26,8 @@ if TYPE_CHECKING:
 GRACE = 5.0  # seconds between asking a process to stop and killing it
 _LINGER = 1.0  # seconds to wait for output from what a finished child left running
 _FRESH = 5.0  # seconds within which no system goes through all its process ids
-PIPE, DEVNULL = subprocess.PIPE, subprocess.DEVNULL
+PIPE = subprocess.PIPE
+DEVNULL = subprocess.DEVNULL
 _POSIX = sys.platform != "win32"
 _PIPE_ROOM = 4096  # bytes that any empty pipe takes without a reader
 
@@ -319,8 +320,8 @@ def _before_termination(act: Callable[[], None]) -> Iterator[None]:
         act()
         signal.raise_signal(number)
 
-    can = _POSIX and threading.current_thread() is threading.main_thread()
-    fatal = (signal.SIGTERM, signal.SIGHUP) if can else ()
+    can_handle = _POSIX and threading.current_thread() is threading.main_thread()
+    fatal = (signal.SIGTERM, signal.SIGHUP) if can_handle else ()
     taken = [number for number in fatal if signal.getsignal(number) == signal.SIG_DFL]
     for number in taken:
         signal.signal(number, handle)

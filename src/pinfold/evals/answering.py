@@ -125,9 +125,9 @@ def _critical_failures(case: Case, attempt: Attempt) -> Iterator[str]:
         if not labels:
             continue
         actual = attempt.stages.get(stage)
-        said = [text for text in labels if actual and critical_key(text) == critical_key(actual)]
-        if said:
-            yield f"{stage} was `{said[0]}`"
+        matched = [text for text in labels if actual and critical_key(text) == critical_key(actual)]
+        if matched:
+            yield f"{stage} was `{matched[0]}`"
         elif attempt.error:
             yield f"{stage} may have been `{labels[0]}`: the task failed. {attempt.error}"
         elif actual is None and stage in attempt.marks:

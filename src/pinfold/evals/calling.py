@@ -125,7 +125,7 @@ def _check_time(called: Called, timeout: float | None) -> Called:
 
 
 def crashed(error: BaseException, began: float) -> Called:
-    said = "".join(traceback.format_exception_only(error)).strip()
-    for frame in traceback.extract_tb(error.__traceback__)[-1:]:
-        said += f" ({frame.filename}:{frame.lineno})"
-    return Called(time.perf_counter() - began, error=said)
+    message = "".join(traceback.format_exception_only(error)).strip()
+    if frames := traceback.extract_tb(error.__traceback__):
+        message += f" ({frames[-1].filename}:{frames[-1].lineno})"
+    return Called(time.perf_counter() - began, error=message)

@@ -93,7 +93,7 @@ class Collector:
             take = partial(self._take, jobs)
             yield Work(plan, min(concurrency, len(jobs)), take, partial(self._finish, name))
             if self._watch:
-                self.other_calls[name] += self._watch.take_strays()
+                self.other_calls[name] += self._watch.take_other_calls()
         if self.done == self.total:
             self.stopped = None  # the limit was met by the very last answer
         else:

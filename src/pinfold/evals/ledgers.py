@@ -90,7 +90,7 @@ class LedgerWatch:
         self._cleaner = cleaner
         self._open: dict[tuple[str, int], OpenAttempt] = {}
         self._new_calls: list[ModelCall] = []
-        self._strays: list[ModelCall] = []
+        self._other_calls: list[ModelCall] = []
         self.met_the_cap = False
         self.has_stragglers = False  # an attempt timed out, and may still be making calls
 
@@ -102,7 +102,7 @@ class LedgerWatch:
         self._read()
         ended = self._open.pop((case.id, repeat))
         if ended.refused:
-            self._strays += ended.calls
+            self._other_calls += ended.calls
         return ended
 
     def take_new_calls(self) -> list[ModelCall]:
@@ -110,11 +110,11 @@ class LedgerWatch:
         self._new_calls = []
         return calls
 
-    def take_strays(self) -> list[ModelCall]:
+    def take_other_calls(self) -> list[ModelCall]:
         self._read()
-        strays = self._strays
-        self._strays = []
-        return strays
+        calls = self._other_calls
+        self._other_calls = []
+        return calls
 
     def _read(self) -> None:
         for cursor in self._cursors:
@@ -122,7 +122,7 @@ class LedgerWatch:
                 call = self._cleaner.call(_as_call(charge))
                 self._new_calls.append(call)
                 owner = self._owner(charge.request.text)
-                (owner.calls if owner else self._strays).append(call)
+                (owner.calls if owner else self._other_calls).append(call)
             if cursor.met_the_cap():
                 self.met_the_cap = True
                 for attempt in self._open.values():  # the application may have hidden the error
@@ -150,12 +150,12 @@ def _as_call(charge: Any) -> ModelCall:
         usage.cache_read,
         usage.cache_write,
         live=request.forwarded,
-        prompt="\n\n".join(f"{message.role}: {_said(message)}" for message in request.messages),
-        reply=_said(request.reply),
+        prompt="\n\n".join(f"{message.role}: {_text_of(message)}" for message in request.messages),
+        reply=_text_of(request.reply),
     )
 
 
-def _said(message: Any) -> str:
+def _text_of(message: Any) -> str:
     """A message or a reply: its text, and the tools that it calls."""
     parts = [getattr(message, "text", ""), getattr(message, "refusal", "")]
     for call in getattr(message, "tool_calls", ()):

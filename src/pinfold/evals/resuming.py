@@ -20,7 +20,7 @@ from pinfold.evals.results import RunInfo
 from pinfold.evals.revision import Revision
 
 # What differs between two shells, or two runs of a CI job, and cannot choose an answer.
-_PASSING_VARIABLE = re.compile(
+_TRANSIENT_VARIABLE = re.compile(
     r"(PYTEST|PINFOLD|COV_CORE|COVERAGE|SSH|XDG|DBUS|TERM|ITERM|TMUX|VSCODE|GITHUB|RUNNER)(_.*)?"
     r"|_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOWID|STY|GPG_TTY"
 )
@@ -93,6 +93,6 @@ def _mode(models: Sequence[ScriptedModel]) -> str:
 def _environment_digest(session: eval_session.EvalSession | None) -> str:
     """Under pytest, as the tests found it. Later only a model's settings count: ports vary."""
     at_start = session.environment if session and session.environment else os.environ
-    lasting = [item for item in at_start.items() if not _PASSING_VARIABLE.fullmatch(item[0])]
+    lasting = [item for item in at_start.items() if not _TRANSIENT_VARIABLE.fullmatch(item[0])]
     settings = [item for item in os.environ.items() if _MODEL_VARIABLE.search(item[0])]
     return digest_of(sorted(lasting), sorted(settings))

@@ -23,7 +23,7 @@ class StepLibrary:
         self._settings = settings
         self._modules: list[ModuleType] | None = None
         self._folders: list[str] = []
-        self._furnished: set[pytest.Collector] = set()
+        self._given_fixtures: set[pytest.Collector] = set()
         self._tables: dict[Path, tuple[StepTable, list[str]]] = {}
 
     def for_feature(self, feature: pytest.Collector) -> tuple[StepTable, list[str]]:
@@ -42,12 +42,10 @@ class StepLibrary:
 
     def _table(self, folder: Path, own: list[ModuleType]) -> tuple[StepTable, list[str]]:
         plugins = self._config.pluginmanager.get_plugins()
-        others = [
-            plugin for plugin in plugins if isinstance(plugin, ModuleType)
-        ] + _loaded_modules()
+        plugin_modules = [plugin for plugin in plugins if isinstance(plugin, ModuleType)]
         definitions: dict[object, Definition] = {}
         files = set()
-        for module in dict.fromkeys(own + others):
+        for module in dict.fromkeys(own + plugin_modules + _loaded_modules()):
             file = vars(module).get("__file__") or ""
             found = vars(module).get(DEFINITIONS, ())
             if os.path.basename(file) == "conftest.py":
@@ -56,9 +54,8 @@ class StepLibrary:
             elif not found and module not in own:
                 continue
             files.add(file)
-            for number, definition in enumerate(
-                found
-            ):  # a file imported under two names counts once
+            for number, definition in enumerate(found):
+                # A file that was imported under two names counts once.
                 definitions.setdefault((os.path.realpath(definition.file), number), definition)
         ordered = sorted(
             definitions.values(), key=lambda definition: (definition.file, definition.line)
@@ -86,9 +83,9 @@ class StepLibrary:
         node: Any = next((node for node in feature.listchain()[1:] if node.path == home), None)
         if node is None or home == self._config.rootpath:
             node = feature.session
-        if node in self._furnished:
+        if node in self._given_fixtures:
             return
-        self._furnished.add(node)
+        self._given_fixtures.add(node)
         manager: Any = feature.session._fixturemanager
         for module in modules:
             if self._config.pluginmanager.is_registered(module):

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Generator
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import pytest
@@ -61,14 +61,15 @@ class Probe:
         self._read = {model: len(model.requests) for model in self._read if not model.closed}
         failed: Any = next((report.longrepr for report in reports if report.failed), None)
         crash = getattr(failed, "reprcrash", None)
+        outcome: Literal["passed", "failed", "skipped"] = "passed"
+        if failed:
+            outcome = "failed"
+        elif any(report.skipped for report in reports):
+            outcome = "skipped"
         return Played(
             item.nodeid,
             f"{item.file}:{item.scenario.line}",
-            "failed"
-            if failed
-            else "skipped"
-            if any(report.skipped for report in reports)
-            else "passed",
+            outcome,
             _text(crash.message if crash else str(failed or "")),
             [_call(request) for request in requests],
         )
@@ -77,22 +78,22 @@ class Probe:
 def _call(request: Request) -> Call:
     reply = request.reply
     if isinstance(reply, Failure):
-        said = f"HTTP {reply.status}: {reply.message}"
+        answer = f"HTTP {reply.status}: {reply.message}"
         lost = (
             request.outcome == "unexpected" or reply.status in _UNAVAILABLE or reply.status >= 500
         )
     elif reply is None:
-        said = "(no reply)"
+        answer = "(no reply)"
         lost = request.outcome != "complete" or request.api != "embeddings"
     else:
         tools = [f"{call.name}({call.arguments_text})" for call in reply.tool_calls]
-        said = "\n".join(filter(None, [reply.text, reply.refusal, *tools]))
+        answer = "\n".join(filter(None, [reply.text, reply.refusal, *tools]))
         lost = False
     asked = request.messages[-1].text if request.messages else ""
     # Only what went to the provider, or was meant to, is live. A rule answers in both modes.
     live = request.forwarded or request.outcome == "unexpected"
     key = hashlib.sha256(request.text.encode(errors="replace")).hexdigest()
-    return Call(key, _text(asked), _text(said), live, live and lost)
+    return Call(key, _text(asked), _text(answer), live, live and lost)
 
 
 def _text(text: str) -> str:

@@ -89,7 +89,7 @@ def _too_large(file: str) -> Unparsable:
     return Unparsable(file, [(1, f"Spelt out, it is over the limit of {limits}. Split it.")])
 
 
-def _spelt_out(block: Any, background: int = 0) -> int:
+def _expanded_size(block: Any, background: int = 0) -> int:
     """How many steps and table cells the scenarios of a feature or rule come to."""
     total = 0
     for kind, inner in (pair for child in block["children"] for pair in child.items()):
@@ -99,11 +99,10 @@ def _spelt_out(block: Any, background: int = 0) -> int:
         if kind == "background":
             background += own
         elif kind == "rule":
-            total += _spelt_out(inner, background)
+            total += _expanded_size(inner, background)
         else:
-            total += (background + own) * (
-                sum(len(examples["tableBody"]) for examples in inner["examples"]) or 1
-            )
+            example_rows = sum(len(examples["tableBody"]) for examples in inner["examples"])
+            total += (background + own) * (example_rows or 1)
     return total
 
 
@@ -120,7 +119,7 @@ def parse_feature(text: str, file: str) -> Feature:
         document: Any = Parser().parse(text)
     except (CompositeParserException, ParserException) as error:
         errors = getattr(error, "errors", [error])
-        problems = [(error.location["line"], str(error).partition(": ")[2]) for error in errors]
+        problems = [(cause.location["line"], str(cause).partition(": ")[2]) for cause in errors]
         raise Unparsable(file, problems) from None
     if not document.get("feature"):
         return Feature(file, "en", [], [])
@@ -131,13 +130,15 @@ def parse_feature(text: str, file: str) -> Feature:
     if rowless := list(filter(outlines.lacks_rows, blocks)):
         raise Unparsable(file, list(map(outlines.without_examples, rowless)), "empty")
     nodes = {node["id"]: node for block in blocks for node in _nodes(block)}
-    if _spelt_out(document["feature"]) > STEP_LIMIT:
+    if _expanded_size(document["feature"]) > STEP_LIMIT:
         raise _too_large(file)
     compiler = _Compiler()
     compiler.file = file
     pickles = compiler.compile({**document, "uri": file})  # type: ignore[typeddict-item]
-    flaws = dict(_flaws(document["feature"], [], _outline_keywords(language)))
-    return Feature(file, language, [_scenario(pickle, nodes, flaws) for pickle in pickles], blocks)
+    problems_by_id = dict(_outline_problems(document["feature"], [], _outline_keywords(language)))
+    return Feature(
+        file, language, [_scenario(pickle, nodes, problems_by_id) for pickle in pickles], blocks
+    )
 
 
 def _outline_keywords(language: str) -> set[str]:
@@ -145,7 +146,7 @@ def _outline_keywords(language: str) -> set[str]:
     return set(dialect.scenario_outline_keywords) - set(dialect.scenario_keywords)
 
 
-def _flaws(
+def _outline_problems(
     block: Any, background: list[Any], outline_keywords: set[str]
 ) -> Iterator[tuple[str, tuple[outlines.Problem, ...]]]:
     """The problems of a feature's or rule's outlines, by the id of the outline or of its row.
@@ -156,7 +157,7 @@ def _flaws(
         if "background" in child:
             background = background + child["background"]["steps"]
         elif "rule" in child:
-            yield from _flaws(child["rule"], background, outline_keywords)
+            yield from _outline_problems(child["rule"], background, outline_keywords)
         else:
             scenario = child["scenario"]
             if scenario["keyword"] in outline_keywords and not scenario["examples"]:
@@ -183,7 +184,7 @@ def _nodes(block: Any) -> Iterator[Any]:
 
 
 def _scenario(
-    pickle: Any, nodes: dict[str, Any], flaws: dict[str, tuple[outlines.Problem, ...]]
+    pickle: Any, nodes: dict[str, Any], problems_by_id: dict[str, tuple[outlines.Problem, ...]]
 ) -> Scenario:
     written = nodes[pickle["astNodeIds"][0]]
     own = nodes[pickle["astNodeIds"][-1]]
@@ -193,7 +194,7 @@ def _scenario(
         None if own is written else _cells(own),
         tuple(dict.fromkeys(tag["name"][1:] for tag in pickle["tags"])),
         tuple(_step(step, nodes[step["astNodeIds"][0]]) for step in pickle["steps"]),
-        flaws.get(own["id"], ()),
+        problems_by_id.get(own["id"], ()),
     )
 
 

@@ -83,7 +83,10 @@ class ScenarioItem(pytest.Function):
             lines = []
             state = "passed"
             for step in self.scenario.steps:
-                shown, state = ("FAILED", "not run") if step is self._failed else (state, state)
+                shown = state
+                if step is self._failed:
+                    shown = "FAILED"
+                    state = "not run"
                 lines.append(f"{shown:8}{self.file}:{step.line}: {step.keyword}{step.text}")
             title = f"{self.file}:{self.scenario.line}: {self.scenario.name}"
             failure.addsection(title, "\n".join(lines))

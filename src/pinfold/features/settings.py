@@ -45,7 +45,8 @@ class Settings:
         """The modules to import for their steps, and the folders that were listed to find them."""
         found: set[Path] = set()
         listed: list[str] = []
-        for home in self.paths if self.steps is None else self.steps:
+        homes = self.paths if self.steps is None else self.steps
+        for home in homes:
             for path in _files([home], listed):
                 if path.suffix != ".py" or path.name in ("conftest.py", "__main__.py"):
                     continue

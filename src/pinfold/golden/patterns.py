@@ -53,7 +53,8 @@ def _allowed(members: Any) -> list[str]:
             code = _CLASSES[argument.name.rpartition("_")[2]]
             source += code.upper() if "_NOT_" in argument.name else code
         else:
-            ends = [chr(end) for end in (argument if operation.name == "RANGE" else [argument])]
+            codes = argument if operation.name == "RANGE" else [argument]
+            ends = [chr(end) for end in codes]
             source += "-".join(map(re.escape, ends))
             firsts += ends[0]
     found = re.findall(f"[{source}]", _ALPHABET + firsts)

@@ -28,7 +28,9 @@ class Pending(msgspec.Struct):
 
     @property
     def status(self) -> str:
-        return "unused" if self.text is None else "changed" if self.found else "new"
+        if self.text is None:
+            return "unused"
+        return "changed" if self.found else "new"
 
 
 class Queue:
@@ -55,7 +57,7 @@ class Queue:
             with suppress(FileNotFoundError):
                 os.unlink(self._file(self._relative(path)))
 
-    def spare(self, paths: Iterable[str]) -> None:
+    def mark_used(self, paths: Iterable[str]) -> None:
         """An earlier run may have taken these for unused."""
         if not self._has_any:
             return

@@ -27,7 +27,9 @@ def _hear(event: str, details: tuple[object, ...]) -> None:
     elif event == "subprocess.Popen":
         _, arguments, folder, _ = details
         _note(folder)
-        for argument in arguments if isinstance(arguments, list | tuple) else [arguments]:
+        if not isinstance(arguments, list | tuple):
+            arguments = [arguments]
+        for argument in arguments:
             _note(argument, folder)
 
 

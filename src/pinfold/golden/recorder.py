@@ -61,6 +61,6 @@ class Recorder(PerRun):
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self) -> None:
         if (output := getattr(self.config, "workeroutput", None)) is not None:
-            from pinfold.golden.unused import roster
+            from pinfold.golden.unused import fully_collected
 
-            output["pinfold_roster"] = roster(self.config)
+            output["pinfold_collected"] = fully_collected(self.config)

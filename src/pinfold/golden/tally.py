@@ -20,7 +20,7 @@ from pinfold.golden.recorder import PerRun, updating
 class Tally(PerRun):
     def __init__(self, config: pytest.Config) -> None:
         super().__init__(config)
-        self.roster: unused.Roster | None = None  # from an xdist worker
+        self.collected: unused.TestsByFolder | None = None  # from an xdist worker
         self._in_worker = hasattr(config, "workerinput")
         self._update = updating(config)
         self._claims: dict[str, tuple[Claim, str]] = {}
@@ -73,11 +73,13 @@ class Tally(PerRun):
         queue = Queue(self.config.rootpath, trigger.began_ns)
         try:
             with bookkeeping():
-                spare = self._unused(queue, touched)
+                unused_by_folder = self._unused(queue, touched)
                 self._lines += [
-                    f"unused {self._shown(path)}" for paths in spare.values() for path in paths
+                    f"unused {self._shown(path)}"
+                    for paths in unused_by_folder.values()
+                    for path in paths
                 ]
-                waiting = self._enqueue(queue, spare, touched)
+                waiting = self._enqueue(queue, unused_by_folder, touched)
         except (OSError, BadInput) as error:
             self._lines.append(f"Nothing could be kept for `pinfold review`: {error}")
         else:
@@ -116,13 +118,17 @@ class Tally(PerRun):
         ]
         passed = {report.nodeid for report in reports if report.when == "call"}
         passed -= {report.nodeid for report in reports if not report.passed}
-        found = unused.find(self.roster or unused.roster(self.config), passed, self._claims)
+        found = unused.find(
+            self.collected or unused.fully_collected(self.config), passed, self._claims
+        )
         if not any(found.values()):
             return {}
         return unused.without_those_read(found, touched, queue.sources, queue.root)
 
-    def _enqueue(self, queue: Queue, spare: dict[str, list[str]], touched: set[str]) -> int:
-        queue.spare(touched)
+    def _enqueue(
+        self, queue: Queue, unused_by_folder: dict[str, list[str]], touched: set[str]
+    ) -> int:
+        queue.mark_used(touched)
         waiting = 0
         for path, (claim, test) in self._claims.items():
             differs = claim["text"] is not None and not claim["loose"] and path in self._failed
@@ -131,7 +137,7 @@ class Tally(PerRun):
                 waiting += 1
             else:
                 queue.discard(path)
-        for folder, paths in spare.items():
+        for folder, paths in unused_by_folder.items():
             for path in paths:
                 queue.put(path, folder, files.digest(files.read(path)), None, None)
                 waiting += 1

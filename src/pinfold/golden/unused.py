@@ -17,12 +17,12 @@ import pytest
 from pinfold.golden import files
 from pinfold.golden.sources import Sources
 
-Roster = dict[str, list[str]]  # a folder of tests -> the ids of all tests in it
+TestsByFolder = dict[str, list[str]]  # a folder of tests -> the ids of all tests in it
 
 _NARROWING_OPTIONS = ("keyword", "deselect", "lf", "stepwise")
 
 
-def roster(config: pytest.Config) -> Roster:
+def fully_collected(config: pytest.Config) -> TestsByFolder:
     """The folders that this process collected in full."""
     # To the gate, every test would depend on the listings below.
     if "PINFOLD_TRACE" in os.environ or _is_narrowed(config):
@@ -56,7 +56,7 @@ def _is_narrowed(config: pytest.Config) -> bool:
     return not all((start / argument).is_dir() for argument in config.args)
 
 
-def find(complete: Roster, passed: set[str], used: Container[str]) -> dict[str, list[str]]:
+def find(complete: TestsByFolder, passed: set[str], used: Container[str]) -> dict[str, list[str]]:
     """For each golden folder that can be judged, its unused files."""
     found = {}
     for parent, tests in complete.items():

@@ -53,10 +53,11 @@ class Guard:
                     async for item in items:
                         yield item
 
-        kinds: dict[Callable[..., Any], bool] = {
-            generator: inspect.isgeneratorfunction(function),
-            coroutine: inspect.iscoroutinefunction(function),
-            async_generator: inspect.isasyncgenfunction(function),
-            plain: True,
-        }
-        return cast(F, functools.wraps(function)(next(filter(kinds.get, kinds))))
+        wrapper: Callable[..., Any] = plain
+        if inspect.isgeneratorfunction(function):
+            wrapper = generator
+        elif inspect.iscoroutinefunction(function):
+            wrapper = coroutine
+        elif inspect.isasyncgenfunction(function):
+            wrapper = async_generator
+        return cast(F, functools.wraps(function)(wrapper))

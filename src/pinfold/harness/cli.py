@@ -65,7 +65,8 @@ class Cli:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: object) -> None:
-        self._temporary &= error is None  # the failure names the folder
+        if error is not None:
+            self._temporary = False  # keep the folder, which the failure names
         self.close()
 
     def close(self) -> None:
@@ -140,15 +141,15 @@ class Cli:
         skipped = {skip} if isinstance(skip, str) else set(skip)
         queue: deque[tuple[tuple[str, ...], str]] = deque([((), "")])
         while queue:
-            path, above = queue.popleft()
+            path, parent_help = queue.popleft()
             if (name := " ".join(path)) in skipped:
                 continue
             runs[name] = run = self.run(*path, flag)
-            shown = run.stdout if run.stdout.strip() else run.stderr
+            help_text = run.stdout if run.stdout.strip() else run.stderr
             if problem := _help_problem(run, len(path)):
                 problems[name] = run.explain(problem)
-            elif shown != above:  # the same help again: that was an argument's choice
-                queue += [((*path, word), shown) for word in subcommands(shown)]
+            elif help_text != parent_help:  # the same help again: that was an argument's choice
+                queue += [((*path, word), help_text) for word in subcommands(help_text)]
         if problems:
             recent.clear()
             names = ", ".join(f"`{name or flag}`" for name in problems)

@@ -1,8 +1,8 @@
 """Find, with Hypothesis, the shortest sequence of calls that tells a fake from the real one."""
 
-import itertools
 from collections.abc import Callable, Collection, Coroutine, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any, TypedDict, Unpack
 
 from pinfold.core.errors import Invalid, Misuse, PinfoldError, missing_extra, suggest
@@ -97,12 +97,7 @@ def _shortest(
         import hypothesis
     except ImportError:
         raise missing_extra("assert_equivalent", "hypothesis", "contracts") from None
-    found: list[tuple[list[str], list[Call]]] = []
-
-    def differs(calls: list[Call]) -> bool:
-        if (story := play(calls)) and (not found or len(story) <= len(found[0][0])):
-            found[:] = [(story, calls)]
-        return bool(story)
+    shortest = _ShortestDifference(play)
 
     @hypothesis.seed(options.get("seed", 0))
     @hypothesis.settings(
@@ -116,20 +111,43 @@ def _shortest(
     )
     @hypothesis.given(_sequences(operations, options.get("steps", 30)))
     def search(calls: list[Call]) -> None:
-        if differs(calls):
+        if shortest.try_calls(calls):
             raise _Differs
 
     try:
         search()
     except (_Differs, hypothesis.errors.Flaky):
-        if not found:
+        if not shortest.story:
             raise
-    # Hypothesis can miss calls that go only as a pair, such as an add and its remove.
-    size = 0
-    while found and size != (size := len(calls := found[0][1])):
-        drops = itertools.chain(*(itertools.combinations(range(size), n) for n in (1, 2)))
-        any(differs([call for at, call in enumerate(calls) if at not in drop]) for drop in drops)
-    return found[0][0] if found else None
+    shortest.drop_needless_calls()
+    return shortest.story
+
+
+@dataclass
+class _ShortestDifference:
+    """The calls with the shortest story so far on which the two implementations differ."""
+
+    play: Callable[[list[Call]], Story]
+    story: Story = None
+    calls: list[Call] = field(default_factory=list)
+
+    def try_calls(self, calls: list[Call]) -> bool:
+        """Whether the two differ on these calls."""
+        story = self.play(calls)
+        if story and (not self.story or len(story) <= len(self.story)):
+            self.story = story
+            self.calls = calls
+        return bool(story)
+
+    def drop_needless_calls(self) -> None:
+        """Hypothesis can miss calls that go only as a pair, such as an add and its remove."""
+        while calls := self.calls:
+            places = range(len(calls))
+            for dropped in (*combinations(places, 1), *combinations(places, 2)):
+                if self.try_calls([call for at, call in enumerate(calls) if at not in dropped]):
+                    break
+            if len(self.calls) == len(calls):
+                return
 
 
 def _sequences(operations: Sequence[Operation], steps: int) -> Any:

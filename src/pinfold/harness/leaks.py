@@ -87,7 +87,11 @@ class LeakCheck:
                 if value and os.path.isdir(value):
                     os.chdir(value)
             else:
-                verb = "set" if value is None else "changed" if name in now else "unset"
+                verb = "changed"
+                if value is None:
+                    verb = "set"
+                elif name not in now:
+                    verb = "unset"
                 self._problems.append(f"{who} left the variable {name} {verb}.")
                 assign(name, value)
 

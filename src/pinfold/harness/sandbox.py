@@ -136,7 +136,9 @@ def words(command: str | StrPath | Sequence[Word]) -> list[str]:
     """A command as a list. A string is split as a shell would, but no shell runs it."""
     if isinstance(command, str):
         command = [command] if os.path.isfile(command) else shlex.split(command)
-    found = [text(word) for word in ([command] if isinstance(command, os.PathLike) else command)]
+    elif isinstance(command, os.PathLike):
+        command = [command]
+    found = [text(word) for word in command]
     if not found:
         raise Invalid("The command is empty. Name a program, as in ['tasks', '--json'].")
     if os.sep in found[0] and os.path.isfile(found[0]):

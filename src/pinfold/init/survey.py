@@ -56,8 +56,8 @@ def survey(root: str) -> Survey:
             with open(answer, "rb") as file:
                 found = msgspec.json.decode(file.read(), type=Survey)
     if done.timed_out or done.returncode not in (0, 5):
-        said = done.stdout.decode(errors="replace").strip().splitlines()
-        errors = [line for line in said if line.startswith(("E  ", "ERROR"))] or said[-1:]
+        output = done.stdout.decode(errors="replace").strip().splitlines()
+        errors = [line for line in output if line.startswith(("E  ", "ERROR"))] or output[-1:]
         found.problem = "it took over 5 minutes" if done.timed_out else " ".join(errors[:1])
     return found
 

@@ -229,15 +229,21 @@ def replay(
     marked = [
         (cassette_set, file) for cassette_set in sets if (file := cassette_set.marked(request))
     ]
-    # A cassette written by hand has no prompts, and answers any call that names its case.
-    by_hand = not all(cassette_set.cassettes[path].pinned for cassette_set, path in marked)
-    if by_hand and request.api != "embeddings":
-        if len(marked) > 1:
-            raise ambiguous([cassette_set for cassette_set, _ in marked], request)
-        cassette_set, path = marked[0]
-        calls = cassette_set.cassettes[path].calls
-        return _next([Match(path, call, Values(), []) for call in calls], test, played)
+    if matches := _written_by_hand(marked, request):
+        return _next(matches, test, played)
     raise _miss(sets, marked, request, scrub(prompt, secrets), test)
+
+
+def _written_by_hand(marked: list[tuple[CassetteSet, str]], request: Request) -> list[Match]:
+    """A cassette written by hand has no prompts, and answers any call that names its case."""
+    if request.api == "embeddings":
+        return []
+    if all(cassette_set.cassettes[path].pinned for cassette_set, path in marked):
+        return []
+    if len(marked) > 1:
+        raise ambiguous([cassette_set for cassette_set, _ in marked], request)
+    cassette_set, path = marked[0]
+    return [Match(path, call, Values(), []) for call in cassette_set.cassettes[path].calls]
 
 
 def _one_recording(matches: list[Match], request: Request, test: str) -> list[Match]:

@@ -102,14 +102,14 @@ class Delivery:
         head = self._exchange.head(200, framing.value, None)
         return head + chunk(b"".join(events[:held])), chunk(b"".join(events[held:])) + tail
 
-    def send(self, over: Callable[[], bool], report: Callable[[str], None]) -> None:
-        """`over` says that the test has ended, and nobody is left to release a hold."""
+    def send(self, test_ended: Callable[[], bool], report: Callable[[str], None]) -> None:
+        """`test_ended` says that the test has ended, and nobody is left to release a hold."""
         exchange = self._exchange
         request = self._request
         rest = self._after
         if self._hold:
             exchange.send(self._before)
-            if not self._wait(self._hold, over, report):
+            if not self._wait(self._hold, test_ended, report):
                 exchange.keep_alive = False
                 return
         else:
@@ -118,7 +118,9 @@ class Delivery:
         if not exchange.send(rest):
             request.outcome = "disconnected"
 
-    def _wait(self, hold: Hold, over: Callable[[], bool], report: Callable[[str], None]) -> bool:
+    def _wait(
+        self, hold: Hold, test_ended: Callable[[], bool], report: Callable[[str], None]
+    ) -> bool:
         hold.reached.set()
         for _ in range(math.ceil(hold.timeout / 0.005)):  # counted, for tests that freeze the clock
             released = hold.released.wait(0.005)
@@ -128,7 +130,7 @@ class Delivery:
                 return False
             if released:
                 return True
-            if over():
+            if test_ended():
                 break
         else:
             report(f"{hold} was not released within {hold.timeout} s.")

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from typing import NamedTuple
 
 from pinfold.core import connections
 from pinfold.core.recording import bookkeeping
@@ -42,8 +43,15 @@ REMOVED = (
     "OPENAI_WEBSOCKET_BASE_URL",
 )
 
-# For each variable that was changed: its value before, and after.
-Changes = Mapping[str, tuple[str | None, str | None]]
+
+class _Change(NamedTuple):
+    """Of one variable. None is unset."""
+
+    before: str | None
+    after: str | None
+
+
+Changes = Mapping[str, _Change]
 
 
 def dummy_key(variable: str) -> str:
@@ -132,7 +140,8 @@ class Redirect:
         self.real = dict(self.dotenv)  # what the variables would say without us
         self._wanted: Mapping[str, str | None] = {}
         self._layers: list[Changes] = []
-        self._owed: Changes = {}  # a fixture of wider scope will one day put our value back
+        # A fixture of wider scope has overwritten these, and will put our value back when it ends.
+        self._undo_later: Changes = {}
 
     def point(self, url: str) -> bool:
         """True if this laid a layer over the first, for the caller to `lift`."""
@@ -143,7 +152,7 @@ class Redirect:
         made = {}
         for name, value in self._wanted.items():
             if (before := os.environ.get(name)) != value:
-                made[name] = before, value
+                made[name] = _Change(before, value)
                 _set(name, value)
         if made or not self._layers:
             self._layers.append(made)
@@ -152,19 +161,20 @@ class Redirect:
 
     def lift(self) -> None:
         if self._layers:  # none after Ctrl-C, if the run was cleaned up before the test
-            self._owed = {**_undo(self._layers.pop()), **self._owed}
+            self._undo_later = {**_undo(self._layers.pop()), **self._undo_later}
             self._note_real()
 
     def restore(self) -> None:
         while self._layers:
             self.lift()
-        self._owed = _undo(self._owed)
+        self._undo_later = _undo(self._undo_later)
         connections.handed_down[:] = [connections.GUARD_VARIABLE]
 
     def keep_dummies(self, names: Collection[str]) -> None:
         """Where one of these keys was missing, leave its dummy even after `restore`."""
-        for layer in self._layers[:1]:
-            filled = {name for name in names if name in layer and layer[name][0] is None}
+        if self._layers:
+            layer = self._layers[0]
+            filled = {name for name in names if name in layer and layer[name].before is None}
             self._layers[0] = {name: layer[name] for name in layer.keys() - filled}
 
     @contextmanager
@@ -174,7 +184,7 @@ class Redirect:
         for name in self._wanted:
             before = os.environ.get(name)
             if before is None or before.startswith(DUMMY_KEY):
-                made[name] = before, self.dotenv.get(name)
+                made[name] = _Change(before, self.dotenv.get(name))
                 _set(name, self.dotenv.get(name))
         try:
             yield
@@ -204,7 +214,7 @@ def _undo(made: Changes) -> Changes:
         if os.environ.get(name) == after:
             _set(name, before)
         else:
-            left[name] = before, after
+            left[name] = _Change(before, after)
     return left
 
 

@@ -67,11 +67,10 @@ def nearest(request: Request, rules: Sequence[Rule]) -> str:
         return matcher.find_longest_match().size / len(marker), rule.number
 
     rule = max(rules[-500:], key=closeness)
+    earlier = rules[: rules.index(rule)]
     if rule.used and rule.kind != "reply":
         why = "It was already used."
-    elif rule.kind == "expect" and any(
-        r.kind == "expect" and not r.used for r in rules[: rules.index(rule)]
-    ):
+    elif rule.kind == "expect" and any(map(_is_waiting, earlier)):
         why = "An earlier expectation is still waiting."
     elif not isinstance(rule.condition, str):
         why = "Its predicate returned false."
@@ -80,3 +79,7 @@ def nearest(request: Request, rules: Sequence[Rule]) -> str:
     else:
         why = "Its marker is not in the request."
     return f"Nearest rule:\n  {rule}\n  {why}"
+
+
+def _is_waiting(rule: Rule) -> bool:
+    return rule.kind == "expect" and not rule.used

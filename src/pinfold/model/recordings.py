@@ -22,7 +22,7 @@ from pinfold.model.replies import Reply
 from pinfold.model.script import Unexpected
 
 
-class Answer(NamedTuple):
+class ProviderAnswer(NamedTuple):
     """`documents` are the provider's own: its one body, or the data of its events."""
 
     reply: Reply
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 
 def to_call(
     request: Request,
-    answer: Answer,
+    answer: ProviderAnswer,
     lost: list[str],
     test: str,
     masks: Masks,
@@ -82,7 +82,7 @@ def to_call(
     )
 
 
-def to_answer(call: Call, request: Request, values: Values, store: Store) -> Answer:
+def to_answer(call: Call, request: Request, values: Values, store: Store) -> ProviderAnswer:
     reply = Reply(call.reply) if isinstance(call.reply, str) else call.reply
     wire = call.wire
     if wire and call.api and wire.reply_digest == _digest(reply):
@@ -91,7 +91,7 @@ def to_answer(call: Call, request: Request, values: Values, store: Store) -> Ans
         same_form = call.api == request.wire and request.stream == (wire.events is not None)
         if same_form or request.api == "embeddings":
             parsed = format_of(call.api).read_reply(request, documents, store, [])
-            return Answer(parsed, documents if same_form else None)
+            return ProviderAnswer(parsed, documents if same_form else None)
         if wire.only_here:
             form = "streamed" if wire.events is not None else "not streamed"
             raise Unexpected(
@@ -99,10 +99,10 @@ def to_answer(call: Call, request: Request, values: Values, store: Store) -> Ans
                 f"for: to the {call.api} API, {form}. Record this call again."
             )
     if call.prompt is None:
-        return Answer(reply)
+        return ProviderAnswer(reply)
     fields = _as_json(reply)
     rewrite([fields], values.fill)
-    return Answer(msgspec.convert(fields, Reply))
+    return ProviderAnswer(msgspec.convert(fields, Reply))
 
 
 def _as_json(value: object) -> Any:
@@ -110,5 +110,5 @@ def _as_json(value: object) -> Any:
 
 
 def _digest(reply: Reply) -> str:
-    said = {name: value for name, value in _as_json(reply).items() if value}
-    return sha256(msgspec.json.encode(said)).hexdigest()[:12]
+    filled = {name: value for name, value in _as_json(reply).items() if value}
+    return sha256(msgspec.json.encode(filled)).hexdigest()[:12]

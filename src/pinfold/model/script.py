@@ -81,8 +81,10 @@ class _Table:
                 best = rule
                 break
         if best and best.kind == "once":
-            key = best.condition
-            (self.marked[key] if isinstance(key, str) else self.others).remove(best)
+            if isinstance(best.condition, str):
+                self.marked[best.condition].remove(best)
+            else:
+                self.others.remove(best)
         return best
 
 

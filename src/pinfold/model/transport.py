@@ -35,13 +35,15 @@ class Exchange:
 
     def head(self, status: int, kind: str, length: int | None, extra: bytes = b"") -> bytes:
         """Without a length the body is chunked, so that a client can tell a cut from an end."""
+        if length is None:
+            framing = b"transfer-encoding: chunked\r\n"
+        else:
+            framing = b"content-length: %d\r\n" % length
         return b"HTTP/1.1 %d %b\r\ncontent-type: %b\r\n%b%b%b\r\n" % (
             status,
             _PHRASES.get(status, b"Error"),
             kind.encode(),
-            b"transfer-encoding: chunked\r\n"
-            if length is None
-            else b"content-length: %d\r\n" % length,
+            framing,
             b"" if self.keep_alive else b"connection: close\r\n",
             extra,
         )
@@ -134,7 +136,9 @@ class _Reader:
             # Java and curl offer HTTP/2, and the parser stops before the body. Decline the offer.
             asked = self._ready.pop()
             fields = [
-                f"{n}: {v}" for n, v in asked.headers.items() if n not in ("upgrade", "expect")
+                f"{name}: {value}"
+                for name, value in asked.headers.items()
+                if name not in ("upgrade", "expect")
             ]
             head = "\r\n".join([f"{asked.method} {asked.target} HTTP/1.1", *fields, "\r\n"])
             self._parser = httptools.HttpRequestParser(self)

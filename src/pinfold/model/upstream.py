@@ -19,7 +19,7 @@ from pinfold.model.native import real_disk
 from pinfold.model.prompts import render
 from pinfold.model.providers import format_of
 from pinfold.model.providers.base import Json, Store
-from pinfold.model.recordings import Answer, to_call
+from pinfold.model.recordings import ProviderAnswer, to_call
 from pinfold.model.replies import Failure
 from pinfold.model.script import Unexpected
 from pinfold.model.tally import Tally
@@ -37,7 +37,7 @@ _RELAYED = (
 
 _STREAMS = ("text/event-stream", "application/x-ndjson", "application/vnd.amazon.eventstream")
 
-Keep = Callable[[Answer, list[str]], None]
+Keep = Callable[[ProviderAnswer, list[str]], None]
 
 
 class Upstream:
@@ -73,7 +73,7 @@ class Upstream:
             sets = known
         cassette_set = sets[0]
 
-        def keep(answer: Answer, lost: list[str]) -> None:
+        def keep(answer: ProviderAnswer, lost: list[str]) -> None:
             call = to_call(
                 request,
                 answer,
@@ -190,7 +190,7 @@ class Upstream:
         if ledger is not None:
             ledger.calls.append(Charge(request, reply.usage))
         if keep:
-            keep(Answer(reply, decoded), lost)
+            keep(ProviderAnswer(reply, decoded), lost)
 
     def settle(self) -> None:
         """Wait for the calls in flight, and report those that never succeeded."""

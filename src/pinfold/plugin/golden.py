@@ -87,10 +87,10 @@ class _Trigger:
     def pytest_testnodedown(self, node: Any) -> None:
         output = getattr(node, "workeroutput", {})
         self.touched.update(map(os.fsdecode, output.get("pinfold_touched", ())))
-        if roster := output.get("pinfold_roster"):
+        if collected := output.get("pinfold_collected"):
             from pinfold.golden.tally import Tally
 
-            Tally.of(self.config).roster = roster
+            Tally.of(self.config).collected = collected
 
 
 @pytest.fixture

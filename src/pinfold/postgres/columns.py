@@ -48,7 +48,8 @@ class JsonColumns:
             name_of(column): given.documents if isinstance(given, Samples) else {"sample": given}
             for column, given in samples.items()
         }
-        self._lossy = {name_of(column) for column in ([lossy] if isinstance(lossy, str) else lossy)}
+        lossy_columns = [lossy] if isinstance(lossy, str) else lossy
+        self._lossy = {name_of(column) for column in lossy_columns}
         dialect = engine.dialect if engine is not None else None
         self._codec = {
             name: getattr(dialect, f"_{name}", None)
@@ -127,9 +128,9 @@ class JsonColumns:
                         f"`{label}` is stored as {stored}, and once read as {rewritten}."
                     )
                 trip = {"written": written, "stored": stored}
-                trips[label] = _joined(
-                    trip | ({"rewritten": rewritten} if rewritten != stored else {})
-                )
+                if rewritten != stored:
+                    trip["rewritten"] = rewritten
+                trips[label] = _joined(trip)
             pinned = {
                 "samples": _joined(trips),
                 "None is stored as": json.dumps(copy.none_becomes()),

@@ -143,8 +143,8 @@ def from_container(source: Source, name: str, password: str) -> Iterator[int]:
         env = os.environ | {"POSTGRES_PASSWORD": password}  # anyone can read a command line
         done = processes.run([source.place, *arguments], env=env, merge=not check)
         if check and not done.ok:
-            said = done.stderr.decode(errors="replace")
-            raise Missing(f"`{source.place} {arguments[0]}` failed:\n{said}")
+            output = done.stderr.decode(errors="replace")
+            raise Missing(f"`{source.place} {arguments[0]}` failed:\n{output}")
         return done.stdout.decode(errors="replace")
 
     try:

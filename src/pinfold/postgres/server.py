@@ -35,8 +35,8 @@ def start(run: Invocation, source: Source) -> None:
     supervisor = [sys.executable, "-P", "-m", "pinfold.postgres.supervisor"]
     done = processes.run(supervisor, cwd="/", input=json.dumps([run, source]).encode(), merge=True)
     if not done.ok:
-        said = done.stdout.decode(errors="replace")
-        raise Missing(f"The process that keeps PostgreSQL did not start:\n{said}")
+        output = done.stdout.decode(errors="replace")
+        raise Missing(f"The process that keeps PostgreSQL did not start:\n{output}")
 
 
 def wait(run: Invocation) -> int:

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import stat
 import sys
 from collections.abc import Iterator
 from glob import glob
@@ -80,10 +81,9 @@ def find_source(start: StrPath) -> Source:
     if os.environ.get(URL_VARIABLE):
         return Source("url", URL_VARIABLE)
     notes = []
-    for folder in () if image else _binaries():
-        if os.geteuid() or all(
-            ancestor.stat().st_mode & 1 for ancestor in (folder, *folder.parents)
-        ):
+    installs = () if image else _binaries()  # a chosen image takes their place
+    for folder in installs:
+        if os.geteuid() != 0 or _open_to_all(folder):
             return Source("binaries", str(folder))
         notes.append(f"PostgreSQL refuses to run as root, and no other account can reach {folder}.")
     for engine in filter(None, map(shutil.which, ("docker", "podman"))):
@@ -93,6 +93,10 @@ def find_source(start: StrPath) -> Source:
     remedy = f"Start Docker or Podman for {image}" if image else f"Run `{_install_command()}`"
     message = f"No PostgreSQL server can be had. {remedy}, or name a server in {URL_VARIABLE}."
     raise Missing(" ".join([message, *dict.fromkeys(notes)]), code="missing_postgres")
+
+
+def _open_to_all(folder: Path) -> bool:
+    return all(ancestor.stat().st_mode & stat.S_IXOTH for ancestor in (folder, *folder.parents))
 
 
 def _chosen_image(start: StrPath) -> str:

@@ -198,7 +198,8 @@ def _in_manifest(
             for package in packages
             if not packages.keys() & manifest.needed_by.get(package, ())
         ]
-        checked = [packages[package] for package in (packages if transitive else direct)]
+        names = list(packages) if transitive else direct
+        checked = [packages[package] for package in names]
         yield from _in_lock(name, checked, direct, why)
         return
     for package, at in dict.fromkeys(manifest.wanted):

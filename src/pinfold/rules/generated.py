@@ -124,8 +124,8 @@ def _run(tree: Tree, copy: Tree, script: str, timeout: float, committed: dict[st
         )
     if not done.ok:
         how = f"ran for over {timeout:g} s" if done.timed_out else f"exited with {done.returncode}"
-        said = done.stdout.decode(errors="replace")[-10_000:]
-        raise AssertionError(f"`{script}` {how} in a copy of the project:\n{said}")
+        output = done.stdout.decode(errors="replace")[-10_000:]
+        raise AssertionError(f"`{script}` {how} in a copy of the project:\n{output}")
 
 
 def _collect(copy: Tree, patterns: list[str], script: str) -> dict[str, bytes]:

@@ -133,10 +133,8 @@ def _package(entry: _Entry, line: int, place: str) -> Package:
     for groups in (entry.optional_dependencies, entry.dev_dependencies):
         needs += [(member.name, group) for group, members in groups.items() for member in members]
     folder = entry.source.get("editable") or entry.source.get("virtual")
-    is_own = folder is not None or "." in (
-        entry.directory.get("path"),
-        entry.source.get("directory"),
-    )
+    directories = entry.directory.get("path"), entry.source.get("directory")
+    is_own = folder is not None or "." in directories
     needs = [(canonicalize_name(name), group) for name, group in needs]
     return Package(canonicalize_name(entry.name), line, is_own, needs)
 

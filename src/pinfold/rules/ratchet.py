@@ -83,15 +83,11 @@ def _against(tree: Tree, found: list[Finding], reason: str, name: str) -> list[s
     if fixed and updating[-1]:
         write_atomically(path, "\n".join(kept))
         fixed = []
-    new = [
-        replace(
-            finding, message=f"{finding.message}  ({now[key]} alike; the baseline has {known[key]})"
-        )
-        if known[key]
-        else finding
-        for finding, key in zip(found, keys, strict=True)
-        if now[key] > known[key]
-    ]
+    new = []
+    for finding, key in zip(found, keys, strict=True):
+        if now[key] > known[key]:
+            counts = f"  ({now[key]} alike; the baseline has {known[key]})" if known[key] else ""
+            new.append(replace(finding, message=finding.message + counts))
     never = f" {FLAG} never adds to a baseline." if updating[-1] else ""
     return [
         *_listing(f"{_count((now - known).total())} not in {name}.{never} {reason}", new),
@@ -104,9 +100,8 @@ def _read(path: str, name: str) -> list[str]:
     for number, line in enumerate(lines, 1):
         if line.startswith(("<<<<<<< ", ">>>>>>> ")):
             raise BadInput(f"{name}:{number}: resolve this merge conflict first.")
-        if (version := re.match(r"# pinfold ratchet v(\d{1,9})", line)) and int(
-            version[1]
-        ) > _VERSION:
+        version = re.match(r"# pinfold ratchet v(\d{1,9})", line)
+        if version and int(version[1]) > _VERSION:
             raise BadInput(f"{name} was written by a newer pinfold. Upgrade to read it.")
     return lines
 
@@ -115,18 +110,20 @@ def _finding(reported: object, tree: Tree) -> Finding:
     if isinstance(reported, os.PathLike):
         reported = Finding(reported, 0, "found")
     elif isinstance(reported, str):
-        at = _PRINTED.match(reported.strip())
-        # Only a file has lines: in `port:8080 is open`, the number is the finding.
-        is_place = at and (re.search(r"\.[A-Za-z]\w*$", at[1]) or os.path.isfile(tree.path(at[1])))
-        reported = (
-            Finding(at[1], int(at[2] or at[3]), at[4])
-            if at and is_place
-            else Finding("", 0, reported)
-        )
+        reported = _parse_printed(reported, tree)
     if not isinstance(reported, Finding):
         raise Misuse(f"A finding is a Finding, a string or a path, not {reported!r}.")
     message = reported.message.replace(tree.root + os.sep, "")
     return replace(reported, path=reported.path and tree.name(reported.path), message=message)
+
+
+def _parse_printed(line: str, tree: Tree) -> Finding:
+    if printed := _PRINTED.match(line.strip()):
+        path, number, number_in_brackets, message = printed.groups()
+        # Only a file has lines: in `port:8080 is open`, the number is the finding.
+        if re.search(r"\.[A-Za-z]\w*$", path) or os.path.isfile(tree.path(path)):
+            return Finding(path, int(number or number_in_brackets), message)
+    return Finding("", 0, line)
 
 
 def _key(finding: Finding) -> str:
@@ -145,7 +142,9 @@ def _count(number: int) -> str:
 
 
 def _listing(headline: str, found: list[Finding]) -> list[str]:
-    more = [f"  and {len(found) - _SHOWN:,} more"] if len(found) > _SHOWN else []
-    return (
-        [headline.strip(), *(f"  {finding}" for finding in found[:_SHOWN]), *more] if found else []
-    )
+    if not found:
+        return []
+    lines = [headline.strip(), *(f"  {finding}" for finding in found[:_SHOWN])]
+    if len(found) > _SHOWN:
+        lines.append(f"  and {len(found) - _SHOWN:,} more")
+    return lines

@@ -15,7 +15,7 @@ class Trial:
     checks: list[str] = field(default_factory=list)
     outcomes: list[str] = field(default_factory=list)
     fired: bool = False
-    _waiting: list[Callable[[str, object], None]] = field(default_factory=list, repr=False)
+    _listeners: list[Callable[[str, object], None]] = field(default_factory=list, repr=False)
 
     def caught(self, *checks: str) -> None:
         """These checks of the application refused something."""
@@ -27,8 +27,8 @@ class Trial:
 
     def point(self, name: str, subject: object = None) -> None:
         """A moment at which a fault may strike. `subject` is handed to it: a record's id, say."""
-        for strike in self._waiting:
-            strike(name, subject)
+        for listener in self._listeners:
+            listener(name, subject)
 
     def fire(self) -> None:
         """For injections: the fault has really reached the application."""
@@ -70,7 +70,8 @@ class Faults:
     def prove(self, fault: Fault, workflow: Workflow) -> None:
         """Run `workflow(trial)`, sync or async, without and then with the fault."""
         __tracebackhide__ = True
-        clean, faulted = Trial(), Trial()
+        clean = Trial()
+        faulted = Trial()
         if crash := _run(workflow, clean, None):
             problems = {"clean run crashed": f"The clean run crashed: {crash!r}"}
         elif not (problems := _judge_clean(fault, clean)):
@@ -81,7 +82,8 @@ class Faults:
     async def prove_async(self, fault: Fault, workflow: Workflow) -> None:
         """`prove` from an async test, for a workflow that is bound to its event loop."""
         __tracebackhide__ = True
-        clean, faulted = Trial(), Trial()
+        clean = Trial()
+        faulted = Trial()
         if crash := await _run_async(workflow, clean, None):
             problems = {"clean run crashed": f"The clean run crashed: {crash!r}"}
         elif not (problems := _judge_clean(fault, clean)):
@@ -98,8 +100,8 @@ class Faults:
             {"fault": fault.name, "named": fault.checks, "seen": trial.checks, "verdict": verdict}
         )
         if problems:
-            said = "".join(f"\n  {problem}" for problem in problems.values())
-            raise AssertionError(f"Fault `{fault.name}`: {verdict}.{said}") from crash
+            details = "".join(f"\n  {problem}" for problem in problems.values())
+            raise AssertionError(f"Fault `{fault.name}`: {verdict}.{details}") from crash
 
 
 def _run(workflow: Workflow, trial: Trial, inject: Injection | None) -> BaseException | None:

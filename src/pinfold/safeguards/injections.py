@@ -42,7 +42,7 @@ def altered_record(at: str, alter: Callable[[Any], object]) -> Injection:
 
     @contextmanager
     def inject(trial: Trial) -> Iterator[None]:
-        def strike(point: str, subject: object) -> None:
+        def on_point(point: str, subject: object) -> None:
             if point == at:
                 result = alter(subject)
                 changed = getattr(result, "rowcount", result)
@@ -51,7 +51,7 @@ def altered_record(at: str, alter: Callable[[Any], object]) -> Injection:
                 if changed > 0:
                     trial.fire()
 
-        trial._waiting.append(strike)
+        trial._listeners.append(on_point)
         yield
 
     return inject

@@ -69,13 +69,13 @@ def misses(result: Result) -> str:
     for attempt in result.attempts:
         if attempt.error:
             return attempt.error
-    said = []
+    reasons = []
     for stage, mark in missed.items():
         if mark.expected:
-            said.append(f"{stage} is {mark.actual}, expected {mark.expected}")
+            reasons.append(f"{stage} is {mark.actual}, expected {mark.expected}")
         else:
-            said.append(f"{stage}: {mark.actual}" + (f", {mark.reason}" if mark.reason else ""))
-    return "; ".join(said)
+            reasons.append(f"{stage}: {mark.actual}" + (f", {mark.reason}" if mark.reason else ""))
+    return "; ".join(reasons)
 
 
 def shortened(text: str, most: int) -> str:

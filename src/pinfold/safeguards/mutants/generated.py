@@ -24,15 +24,26 @@ def changed_mutants(
     found = select_by_imports(workspace, base, layout=layout)
     tests = layout.named_as_tests(found.changed)
     steps = [home / folder for folder in _step_folders(home) if (home / folder).resolve() != home]
-    mutants = [
-        Mutant(str(edit), tiers, edit.files, edit.diff, declared=False, function=edit.function)
-        for name in found.changed
-        if (path := top / name).suffix == ".py" and path.is_file() and not path.is_symlink()
-        if path.is_relative_to(home) and not any(map(path.is_relative_to, steps))
-        if name not in tests and _NOT_SOURCE.isdisjoint(path.relative_to(home).parts)
-        for edit in mutations(name, path.read_bytes(), _lines(top, found.base, name))
-    ]
+    mutants = []
+    for name in found.changed:
+        path = top / name
+        if name in tests or not _is_application_code(path, home, steps):
+            continue
+        for edit in mutations(name, path.read_bytes(), _lines(top, found.base, name)):
+            mutants.append(
+                Mutant(
+                    str(edit), tiers, edit.files, edit.diff, declared=False, function=edit.function
+                )
+            )
     return mutants, found.base_name
+
+
+def _is_application_code(path: Path, home: Path, step_folders: list[Path]) -> bool:
+    if path.suffix != ".py" or not path.is_file() or path.is_symlink():
+        return False
+    if not path.is_relative_to(home) or any(map(path.is_relative_to, step_folders)):
+        return False
+    return _NOT_SOURCE.isdisjoint(path.relative_to(home).parts)
 
 
 def _step_folders(home: Path) -> Iterator[str]:

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pinfold.core import processes
 from pinfold.core.errors import Missing
@@ -27,6 +27,13 @@ _ORDERS = "PINFOLD_MUTANT_ORDERS"
 _IMPORT = "import importlib, sys; sys.path[:0] = sys.argv[2:]; importlib.import_module(sys.argv[1])"
 
 
+class _WarmPytest(NamedTuple):
+    """A pytest that has collected a tier's tests, and forks on request. See `forking`."""
+
+    process: processes.Child
+    channel: Connection
+
+
 class Lab:
     """`home` leads from the tree's root to the settings. `targets` are the files to be mutated."""
 
@@ -40,7 +47,7 @@ class Lab:
         self._events = scratch.aside / "events"
         self._callers: dict[str, dict[tuple[str, str], list[str]]] = {}
         self.killers: dict[tuple[str, ...], list[str]] = {}  # by tier, file and function
-        self._warm: dict[str, tuple[processes.Child, Connection] | None] = {}
+        self._warm: dict[str, _WarmPytest | None] = {}  # None for a tier that cannot fork
 
     def arguments(self, tier: Tier) -> list[str]:
         return [self.scratch.translate(word) for word in tier.pytest or ()]
@@ -74,7 +81,8 @@ class Lab:
         self, tier: Tier, store: Path, timeout: float | None, *, record: bool
     ) -> tuple[RunResult, list[str] | None]:
         """Record the tier's footprints, or name the tests that the copy's changes reach."""
-        (answer := self.scratch.aside / "selected.json").unlink(missing_ok=True)
+        answer = self.scratch.aside / "selected.json"
+        answer.unlink(missing_ok=True)
         env = self.environment(tier) | self._order() | {"PINFOLD_STORE": str(store)}
         env["PINFOLD_NO_RECORD"] = "" if record else "1"
         command = [*_PYTHON, _FOOTPRINTS, "record" if record else "select", str(answer)]
@@ -140,7 +148,8 @@ class Lab:
                 env=env,
                 pass_fds=[theirs.fileno()],
             )
-        self._warm[tier.name] = process, (channel := Connection(ours.detach()))
+        channel = Connection(ours.detach())
+        self._warm[tier.name] = _WarmPytest(process, channel)
         with suppress(EOFError, OSError):
             if channel.poll(timeout) and channel.recv():
                 survey = self.run_forked(tier, None, timeout, survey=True)
@@ -173,7 +182,7 @@ class Lab:
         """
         if not (warm := self._warm.get(tier.name)):
             return None
-        channel = warm[1]
+        channel = warm.channel
         self._events.write_bytes(b"")
         try:
             path = str(self.scratch.root / next(iter(mutant.files))) if mutant else None
@@ -193,10 +202,10 @@ class Lab:
     def cool_down(self, name: str) -> None:
         if warm := self._warm.get(name):
             self._warm[name] = None
-            warm[1].close()
-            processes.wait(warm[0], processes.GRACE)
-            processes.end_tree(warm[0].pid, grace=0)
-            warm[0].wait()
+            warm.channel.close()
+            processes.wait(warm.process, processes.GRACE)
+            processes.end_tree(warm.process.pid, grace=0)
+            warm.process.wait()
 
     def close(self) -> None:
         for name in self._warm:
