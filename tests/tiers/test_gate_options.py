@@ -46,3 +46,12 @@ def test_auto_workers_start_only_where_they_pay(project, tmp_path):
     data = project.json("gate", "--workers", "auto", env=env)["data"]
     assert (data["selected"], data["failed"]) == (["test_app.py::test_one"], 1)
     assert (tmp_path / "worker").read_text() == "none"
+
+
+def test_only_arguments_that_select_tests_narrow_the_verdict(make_project):
+    project = make_project("narrowing")
+    files = {"test_a.py": "def test_a(): pass", "test_b.py": "def test_b(): pass"}
+    project.write(files | {"pyproject.toml": "tool.pinfold.tiers.unit.pytest = ''"})
+    assert project.json("gate", "--tb", "short")["data"]["narrowed"] == []
+    ignoring = project.json("gate", "--ignore=test_b.py")["data"]
+    assert ignoring["narrowed"] == ["--ignore=test_b.py"]
