@@ -7,6 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from pinfold.core.git import Workspace
+from pinfold.gate import frameworks
 from pinfold.gate.territory import Territory
 from pinfold.gate.volatile import is_volatile
 from pinfold.gate.world import World, digest_of
@@ -114,6 +115,8 @@ def describe(
         "`python -m`": str(bool(main) and not flags.safe_path),
         "pytest arguments": world.keyed("\0".join(arguments), salt),
     }
+    if world.environ.get(frameworks.SWITCH) == "off":
+        entries[f"${frameworks.SWITCH}"] = "off"
     for name, value in world.environ.items():
         if (name.startswith(_READ_EARLY) or name in _READ_BY_C) and not is_volatile(name):
             entries[f"${name}"] = world.keyed(value, salt)

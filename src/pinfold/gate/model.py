@@ -45,6 +45,7 @@ class Kind(StrEnum):
     FIXTURE = "fixture:"  # node::name. The value of a fixture that outlives a test.
     PROCESS = "process:"  # a piece of the process's state; see `Piece`
     LIBRARY = "lib:"  # package. What it keeps for itself.
+    ROUTE = "route:"  # path::name::words. Whoever has asked all of the words can have met it.
 
     # Ways to reach other cells.
     FUNCTION = "function:"  # path::name. The function was at hand, called or not.
@@ -56,8 +57,10 @@ class Kind(StrEnum):
     NAME = "name:"  # see `word`. Code without an outline asked for it: a template, a library.
     THROUGH = "through:"  # package::function. Library code that may keep what the project gave it.
     BEHIND = "behind:"  # path::name. A result of the function, kept by somebody who called it.
+    ASKED = "asked:"  # see `word`. A word in a request's path, or a route's name in a reversal.
 
     # These only steer the gate.
+    COPIED = "copied:"  # see `word`. A table of routes was put into another, which can fail.
     CONNECTED = "net:"  # A connection was attempted.
     LATE_FIXTURE = "late:"  # A fixture was requested by name while the test ran.
 
@@ -75,6 +78,7 @@ class Piece(StrEnum):
     BUILTIN = "builtins"
     SETTING = "state of"  # a library
     GENERATOR = "the random generator of"  # a library
+    CACHED = "the entry of Django's cache"  # by the hash of its key
     HOOKS = "pytest's hooks"
     OPTIONS = "pytest's configuration"
 
@@ -98,6 +102,12 @@ TOP_LEVEL = "<module>"
 LAMBDA = "<lambda>"
 # As names that code may ask for: the line of any frame, of a function, or of a call that logs.
 FRAME_LINES, FIRST_LINES, LOGGED_LINES = "f_lineno", "co_firstlineno", "caplog.text"
+# Code that has one of these names can list a table of routes, and so reads all of it.
+LISTING_ROUTES = (
+    *("routes", "url_map", "iter_rules", "view_functions", "deferred_functions"),
+    *("url_patterns", "reverse_dict", "namespace_dict", "app_dict", "tried"),
+)
+ADMIN_SITES = "_registry"  # the table in which Django files admin classes
 REWRITTEN = "assert:"  # before a library's name: pytest rewrites the assertions of this module
 
 # In pytest's order of precedence.
@@ -140,6 +150,22 @@ def asking_for(name: str) -> Cell:
     return Kind.NAME.of(f"{word(name):x}")
 
 
+def asked(text: str) -> Cell:
+    return Kind.ASKED.of(f"{word(text):x}")
+
+
+ANY_REQUEST = asked(" request")
+ANY_REVERSAL = asked(" reversal")
+
+
+def route(path: str, name: str, words: set[Cell]) -> Cell:
+    return Kind.ROUTE.of(path, storable(name), " ".join(sorted(map(subject, words))))
+
+
+def words_of(route: Cell) -> list[Cell]:
+    return [Kind.ASKED.of(digits) for digits in route.rpartition("::")[2].split()]
+
+
 def numbered(name: str, line: int, lines: list[int]) -> str:
     """Functions of one name go by their order; `lines` are where they start. With the count in the
     name, a recorder and an outline that count differently find no match instead of a wrong one."""
@@ -175,7 +201,8 @@ _WORDING = {
     Kind.LIBRARY: "what {subject} keeps",
     Kind.THROUGH: "what {path} keeps",
     Kind.IMPORT: "import {subject}",
-    Kind.NAME: "a template or other generated code",
+    Kind.NAME: "a template or a library that asks for the name",
+    Kind.ASKED: "a request",
 }
 
 
@@ -186,6 +213,8 @@ def describe(cell: Cell) -> str:
         return f"the listing of {subject(cell) or '.'}/"
     if kind(cell) is Kind.FIXTURE:
         return f"the fixture {cell.rpartition('::')[2]}"
+    if kind(cell) is Kind.ROUTE:
+        return f"{path}: the route {name.rpartition('::')[0]}".strip()
     if name == TOP_LEVEL:
         return f"{path}: its top level"
     wording = _WORDING.get(kind(cell), "{subject}")

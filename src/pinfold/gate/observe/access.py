@@ -19,6 +19,12 @@ _SYSTEM = ("/etc/", "/usr/", "/lib/", "/System/", "/Library/")
 # These open and probe source files to show or locate code, not to use it.
 _SOURCE_FINDERS = ("linecache.py", "inspect.py", "traceback.py", "<frozen linecache>")
 _PACKAGE_SCANNERS = (f"importlib{sep}metadata{sep}__init__.py", f"pkg_resources{sep}__init__.py")
+# These read a file anew for each request.
+_SERVING_FILES = (
+    "django.views.static",
+    "django.contrib.staticfiles.finders",
+    "django.http.response",
+)
 # Callers of `stat` that ask only what kind of thing is there.
 _KIND_ONLY = frozenset(
     (
@@ -99,7 +105,8 @@ class Access:
         if kind is Kind.READ:
             tracer.sight(Kind.PROBED, name)
         tracer.use(caller, cell)
-        if origin is LIBRARY and tracer.scope.running:
+        is_followed = any(full.endswith(asked) for asked, _ in tracer.answering)  # by an adapter
+        if origin is LIBRARY and tracer.scope.running and not is_followed:
             self._may_be_kept(cell, caller)
         return name
 
@@ -139,6 +146,8 @@ class Access:
         """A template engine reads a file once. Later tests that pass through the same library
         functions may be served from its cache."""
         tracer = self.tracer
+        if frame and frame.f_globals.get("__name__", "").startswith(_SERVING_FILES):
+            return
         while frame:
             origin = tracer.origins.of(frame.f_code.co_filename)[0]
             if origin in (PROJECT, RUNNER):

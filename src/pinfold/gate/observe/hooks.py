@@ -40,7 +40,7 @@ def stop(watchers: Watchers) -> None:
     watchers.tracer.calls.stop()
 
 
-def _pass(handler: Callable[..., None], *arguments: object) -> None:
+def pass_on(handler: Callable[..., None], *arguments: object) -> None:
     """Hand an event to the watchers, with the frame that called the tap."""
     if watchers := _active:
         try:
@@ -51,7 +51,7 @@ def _pass(handler: Callable[..., None], *arguments: object) -> None:
 
 def _audit(event: str, arguments: tuple[object, ...]) -> None:
     if event in AUDITED:
-        _pass(AUDITED[event], *arguments)
+        pass_on(AUDITED[event], *arguments)
 
 
 class _Probe:
@@ -68,7 +68,7 @@ class _Probe:
         __tracebackhide__ = True
         if options.get("dir_fd") is None:
             path = arguments[0] if arguments else options.get("path")
-            _pass(Watchers.on_probe, path, self._metadata)
+            pass_on(Watchers.on_probe, path, self._metadata)
         return self.__wrapped__(*arguments, **options)
 
     def __reduce__(self) -> str:
@@ -80,10 +80,10 @@ class _Finder:
 
     @staticmethod
     def find_spec(name: str, path: Any = None, target: object = None) -> None:
-        _pass(Watchers.on_search, name, path)
+        pass_on(Watchers.on_search, name, path)
 
 
-def _as_machinery(function: Any) -> Any:
+def as_machinery(function: Any) -> Any:
     """Warnings and tracebacks skip importlib's frames. Let them skip this function's too."""
     function.__code__ = function.__code__.replace(co_filename=FROZEN)
     return function
@@ -93,11 +93,11 @@ def follow_loader(loader: Any) -> None:
     """Give each project module that `loader` runs a scope of its own."""
     real = loader.exec_module
 
-    @_as_machinery
+    @as_machinery
     def exec_module(self: object, module: ModuleType) -> None:
         if not (watchers := _active):
             return real(self, module)  # type: ignore[no-any-return]
-        _pass(Watchers.on_run, module)
+        pass_on(Watchers.on_run, module)
         begun, failed, started = watchers.loading.begin(module), True, watchers.children.started
         try:
             real(self, module)
@@ -125,16 +125,16 @@ def _tap(owner: object, name: str, handler: Callable[..., None], position: int) 
     real = getattr(owner, name)
 
     def tapped(*arguments: Any, **options: Any) -> Any:
-        _pass(handler, *(*arguments, *options.values())[position : position + 1])
+        pass_on(handler, *(*arguments, *options.values())[position : position + 1])
         return real(*arguments, **options)
 
-    setattr(owner, name, _as_machinery(tapped))
+    setattr(owner, name, as_machinery(tapped))
 
 
 def _tap_imports() -> None:
     real_import, real_by_name = builtins.__import__, _bootstrap._gcd_import  # type: ignore[attr-defined]
 
-    @_as_machinery
+    @as_machinery
     def __import__(
         name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
     ) -> ModuleType:
@@ -142,14 +142,14 @@ def _tap_imports() -> None:
             return real_import(name, globals, locals, fromlist, level)
         finally:
             if _active and (name, identity(globals)) not in _active.irrelevant_imports:
-                _pass(Watchers.on_import, name, globals, fromlist, level)
+                pass_on(Watchers.on_import, name, globals, fromlist, level)
 
-    @_as_machinery
+    @as_machinery
     def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
         try:
             return real_by_name(name, package, level)
         finally:
-            _pass(Watchers.on_import, name, {"__package__": package}, (), level)
+            pass_on(Watchers.on_import, name, {"__package__": package}, (), level)
 
     __import__.__module__, __import__.__qualname__ = "builtins", "__import__"
     builtins.__import__ = __import__
@@ -162,16 +162,16 @@ def _tap_environ() -> None:
     environ: Any = type(os.environ)
     real_get, real_iter = environ.__getitem__, environ.__iter__
 
-    @_as_machinery
+    @as_machinery
     def __getitem__(self: object, key: str) -> Any:
         __tracebackhide__ = True
-        _pass(Watchers.on_variable, key)
+        pass_on(Watchers.on_variable, key)
         return real_get(self, key)
 
-    @_as_machinery
+    @as_machinery
     def __iter__(self: object) -> Iterator[str]:
         names = list(real_iter(self))
-        _pass(Watchers.on_environ, list(map(fsdecode, names)))
+        pass_on(Watchers.on_environ, list(map(fsdecode, names)))
         return iter(names)
 
     environ.__getitem__, environ.__iter__ = __getitem__, __iter__
@@ -199,7 +199,7 @@ def _tap_multiprocessing() -> None:
 
     def fork_exec(*arguments: Any) -> int:
         if _getframe(1).f_code.co_name == "spawnv_passfds":
-            _pass(Watchers.on_fork)
+            pass_on(Watchers.on_fork)
         return real(*arguments)
 
     _posixsubprocess.fork_exec = fork_exec

@@ -91,6 +91,7 @@ class Watching:
                     if type(value) not in LEAVES and type(name) is str and name not in NOT_VALUES:
                         spaces += self._consider(path, space, name, value)
             self._modules[path] = self._bindings(spaces)
+        self._walker.tables.fresh.clear()  # their cells are on record already
         self._touched.clear()
 
     def _bindings(self, spaces: list[Space]) -> Bindings:
@@ -121,7 +122,7 @@ class Watching:
                 return []
         elif is_member and ((name.startswith("__") and name.endswith("__")) or _describes(cls)):
             return []
-        seen = self._walker.look(value)
+        seen = self._walker.look_for_changes(value, space.prefix + name)
         if name != "pytestmark" and (seen.is_mutable or cls is FunctionType):
             self._fill(self._slot(space, name), value, seen)
             del space.bound[name]
@@ -170,7 +171,7 @@ class Watching:
     def add_fixture(self, cell: Cell, value: object, *, is_ours: bool) -> None:
         """A plugin's fixture does not make each test that has it a user of the plugin's library."""
         with self._walker.walking():
-            seen = self._walker.look(value)
+            seen = self._walker.look_for_changes(value)
             if type(seen) is Node:
                 own = (held for held in seen.holds if is_ours or not held.startswith(Kind.LIBRARY))
                 self.holds[cell] = frozenset(own)
@@ -304,7 +305,7 @@ class Watching:
         self._report(bindings, cell, naming or bindings.suspects or list(every), old, new)
 
     def _look(self, value: object) -> object:
-        return value if value is ABSENT else self._walker.look(value)
+        return value if value is ABSENT else self._walker.look_for_changes(value)
 
     def _name_only(self, value: object) -> object:
         """What a library keeps in its own objects is not watched; that it is another, is."""
@@ -315,7 +316,7 @@ class Watching:
         value = value_of(watch)
         if value is ABSENT:
             return  # its names have other values now, as their bindings will show
-        old, watch.seen = watch.seen, self._walker.look(value)
+        old, watch.seen = watch.seen, self._walker.look_for_changes(value)
         size = self._walker.size
         changed = self._report(watch, watch.slots[0].cell, watch.suspects, old, watch.seen)
         is_first = watch.fingerprint is None

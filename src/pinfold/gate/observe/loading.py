@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import CodeType, FrameType, ModuleType
 from weakref import ref
 
-from pinfold.gate import model
+from pinfold.gate import frameworks, model
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.bytecode import drop_stale_bytecode
 from pinfold.gate.observe.libraries import Libraries
@@ -87,8 +87,11 @@ class Loading:
                 tracer.scope.codes += scope.codes
             elif scope.running:
                 self.after_late_import(begun.path, scope)
-        elif tracer.library_imports == begun.counted == 1:
-            tracer.settle(libraries=False)
+        elif begun.counted == 1:
+            if not failed:
+                frameworks.imported(begun.module)
+            if tracer.library_imports == 1:
+                tracer.settle(libraries=False)
         tracer.library_imports = max(0, tracer.library_imports - begun.counted)
         if namespace(begun.module).get("__name__") == "threading":
             tracer.calls.threads_possible()
@@ -143,7 +146,11 @@ class Loading:
         for path in (model.subject(cell) for cell in own if cell.startswith(Kind.MODULE)):
             if origin is RUNNER and not tracer.scope.running:
                 continue  # pytest is collecting
-            if origin in (LIBRARY, RUNNER) and self._kept_by(caller, path):
+            taker = caller and frameworks.takers.get(caller.f_globals.get("__name__", ""))
+            names = taker(caller, path) if caller and taker else None
+            if names is not None:
+                tracer.scope.cells.update(Kind.GLOBAL.of(path, name) for name in names)
+            elif origin in (LIBRARY, RUNNER) and self._kept_by(caller, path):
                 tracer.scope.cells.add(Kind.ALL_OF.of(path))
             elif self._is_patching(frame, caller):
                 tracer.use(caller, Kind.NAMESPACE.of(path))

@@ -7,7 +7,7 @@ from enum import Enum
 from opcode import opmap
 from types import CodeType, FrameType
 
-from pinfold.gate import model
+from pinfold.gate import frameworks, model
 from pinfold.gate.model import LAMBDA, TOP_LEVEL, Cell, Kind
 from pinfold.gate.purity import is_pure
 from pinfold.gate.territory import Territory
@@ -44,6 +44,7 @@ _ATTRIBUTE_SHIFT = 1 if sys.version_info >= (3, 12) else 0  # the lowest bit bec
 _OPTIMIZED = 1  # a flag that the code of modules and class bodies lacks
 # Library code that mentions one of these looks at more of an object than running it shows.
 REFLECTIVE = frozenset(("__doc__", "__annotations__", "__defaults__", "__subclasses__", "dir"))
+_OF_FRAMEWORKS = (*model.LISTING_ROUTES, model.ADMIN_SITES, "urlpatterns")
 # pytest's functions that run what a test is made of: its decorators, a doctest, a condition.
 _CALLING_TESTS = ("pytest_pyfunc_call", "runtest", "evaluate_condition")
 _SHOWS_LINE_NUMBERS = "LogCaptureFixture.text"
@@ -53,7 +54,7 @@ class Origins:
     def __init__(self, territory: Territory) -> None:
         self._territory = territory
         self.aside: list[int] = []  # threads that are doing a part's own bookkeeping
-        self._telling = set(REFLECTIVE)  # names whose use by a library is recorded
+        self._telling = {*REFLECTIVE, *_OF_FRAMEWORKS}  # names whose use by a library is recorded
         self.files: dict[str, tuple[Origin, str]] = {}
         self._modules: dict[str, CodeType] = {}  # by file, until its functions are numbered
         self._starts: dict[str, dict[str, list[int]]] = {}  # by file and function name
@@ -140,6 +141,10 @@ class Origins:
             return ()
         texts = [text for text in code.co_consts if type(text) is str and text != "dir"]
         names = set(self._telling.intersection((*code.co_names, *texts)))
+        if origin is STANDARD:
+            names.difference_update(_OF_FRAMEWORKS)
+        elif code.co_filename in frameworks.routing_files and "check" not in code.co_name:
+            names.difference_update(model.LISTING_ROUTES)
         if "__doc__" in names:
             by_python = origin is STANDARD and (name == "unittest" or _assigns(code, "__doc__"))
             if by_python or _only_copies(code, "__doc__"):

@@ -8,7 +8,7 @@ from os import fsdecode, getcwd
 from types import ModuleType
 from typing import Any
 
-from pinfold.gate import model
+from pinfold.gate import frameworks, model
 from pinfold.gate.model import Cell, Piece
 from pinfold.gate.observe.libraries import variables
 from pinfold.gate.observe.origins import identity
@@ -33,10 +33,12 @@ class Process:
         self._identities: list[int] = []  # of the modules, when `_stubs` were looked for
         self._stubs: Readings = {}
 
-    def digests(self) -> dict[Cell, str]:
+    def digests(self, *, is_seeded: bool) -> dict[Cell, str]:
         """For a snapshot. What the import path has led to, the modules themselves show."""
         readings = {cell: found for read, _ in self.probes() for cell, found in read().items()}
         del readings[Piece.IMPORT_PATH.of()]
+        if is_seeded:
+            readings |= self.generators()
         digest = self._walker.digest
         return {cell: digest(sorted(found.items())) for cell, found in readings.items() if found}
 
@@ -47,6 +49,7 @@ class Process:
             (self.stubs, 2 * len(sys.modules)),
             (self.logging, 2_000),
             (self.settings, 400),
+            (self.of_frameworks, 0),
         ]
 
     def surroundings(self) -> Readings:
@@ -116,6 +119,9 @@ class Process:
         if hasattr(locale := modules.get("_locale"), "setlocale"):
             found[Piece.SETTING.of("locale")] = {"": locale.setlocale(locale.LC_NUMERIC)}
         return found
+
+    def of_frameworks(self) -> Readings:
+        return {cell: found for read in frameworks.probes for cell, found in read().items()}
 
     def generators(self) -> Readings:
         """The shared random generators, which mean something only once they have been seeded."""

@@ -70,6 +70,9 @@ class Shape:
         self.has_referents = False  # C code holds objects for it that nothing above shows
         self.is_mutable = cls not in (tuple, frozenset)
         self.is_opaque = self.is_enum = False
+        self.may_be_singleton = False
+        self.hidden: tuple[str, ...] = ()  # attributes that an adapter follows
+        self.table: Callable[[Any], Any] | None = None  # gives the routes that an instance has
         known = self._choose_content(cls)
         names = [name_of(base) for base in ancestors_of(cls)]
         reader = next((_READERS[name] for name in names if name in _READERS), None)
@@ -96,6 +99,8 @@ class Shape:
         elif base in _SETS:
             self.content = Content.SET
             self.items = lambda members: ((member, True) for member in base.__iter__(members))
+        elif base is int and "-packages" in _file_of(cls):
+            self.content, self.items = Content.MAPPING, _number_or_symbol
         elif base in _SCALARS:
             self.content = Content.MAPPING
             self.items = lambda scalar: [("", base.__repr__(scalar))]
@@ -141,6 +146,17 @@ class Shape:
         if self.attributes and issubclass(type(own := self.attributes.__get__(thing)), dict):
             found.update([entry for entry in dict.items(own) if type(entry[0]) is str])
         return found
+
+
+def _file_of(cls: type) -> str:
+    return str(getattr(sys.modules.get(module_of(cls)), "__dict__", {}).get("__file__"))
+
+
+def _number_or_symbol(number: int) -> Parts:
+    """A library's symbol may be numbered by the hash of its name, which each process salts anew."""
+    names = getattr(number, "__dict__", {}).values() if type(number).__dictoffset__ else ()
+    is_hash = any(type(name) is str and hash(name) == int.__int__(number) for name in names)
+    return [("", "a symbol" if is_hash else int.__repr__(number))]
 
 
 def _has_own_c_state(cls: type) -> bool:

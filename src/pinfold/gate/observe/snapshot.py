@@ -6,7 +6,7 @@ from enum import EnumType
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from pinfold.gate import model
+from pinfold.gate import frameworks, model
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.loading import namespace
 from pinfold.gate.observe.nodes import Node
@@ -31,6 +31,20 @@ NOT_VALUES = frozenset(
 )
 # These look at no member of a subclass but those with special names.
 _PLAIN_BASES = ("builtins.", "abc.", "typing.")
+# These look at a subclass's fields and at what it overrides, but find no method by a computed name.
+_MODEL_BASES = (
+    *("pydantic.main.", "pydantic._internal.", "pydantic.root_model.", "sqlmodel.main."),
+    *("sqlalchemy.orm.decl_api.", "sqlalchemy.inspection.", "django.db.models.base."),
+    *("django.db.models.utils.", "django.contrib.auth.models.", "django.contrib.auth.base_user."),
+)
+_METHOD_WRAPPERS = {
+    "builtins.property": "fget",
+    "builtins.classmethod": "__func__",
+    "builtins.staticmethod": "__func__",
+    "functools.cached_property": "func",
+    "django.utils.functional.cached_property": "real_func",
+}
+_ADMIN = "django.contrib.admin.options.BaseModelAdmin"
 _HAS_LAZY_ANNOTATIONS = sys.version_info >= (3, 14)  # asking for them would run code
 
 
@@ -45,6 +59,8 @@ class Survey:
         self.registries: list[str] = []  # globals in which a library files the project's classes
         self._makers: dict[int, str] = {}
         self._open: set[Cell] = set()
+        self._models: set[Cell] = set()
+        self._plain: set[Cell] = set()
         self._functions: dict[Cell, list[Any]] = {}  # all that was seen of each
 
     def add(self, modules: dict[str, ModuleType]) -> None:
@@ -52,7 +68,10 @@ class Survey:
             self.links.modules[path] = Holdings()
         for path in sorted(modules):
             self._module(path, namespace(modules[path]))
+        self._routes()
         self._parts_of_functions()
+        self.links.models = sorted(self._models)
+        self.links.plain = sorted(self._plain)
         self.links.open_classes = sorted(self._open)
         self.links.sharing = sorted(self.walker.sharing)
 
@@ -66,12 +85,32 @@ class Survey:
         if seen.is_unseen:
             self.links.modules[path].unseen.append(cell)
 
+    def _routes(self) -> None:
+        fresh = self.walker.tables.fresh
+        found: dict[Cell, list[Node]] = {}
+        while fresh:  # a route may lead to a further table
+            from pinfold.gate.frameworks.routes import cells_of
+
+            owner, table = fresh.pop(0)
+            path = model.place(owner)[0]
+            self.links.modules[path].tables.append(owner)
+            for cell, value in cells_of(path, table):
+                found.setdefault(cell, []).append(self.walker.define([value], owner))
+        for cell, nodes in found.items():
+            holds = frozenset[Cell]().union(*(node.holds for node in nodes))
+            together = Node(self.walker.digest(nodes), holds)
+            together.is_unseen = any(node.is_unseen for node in nodes)
+            self._keep(model.place(cell)[0], cell, together)
+
     def _module(self, path: str, space: dict[str, object]) -> None:
+        for read in frameworks.module_tables:
+            if table := read(space):
+                self.walker.tables.fresh += [(Kind.GLOBAL.of(path, *table.rest), table)]
         for name, value in list(space.items()):
             if name in NOT_VALUES or type(name) is not str:
                 continue
             cell = Kind.GLOBAL.of(path, model.storable(name))
-            seen = self.walker.look(value, cell)
+            seen = self.walker.define(value, cell, cell)
             self._keep(path, cell, seen)
             if type(seen) is Node:
                 self._class_if_own(path, value, seen)
@@ -91,21 +130,39 @@ class Survey:
             if name in self._derived and "__pydantic_fields__" in namespace_of(cls):
                 continue
             member = Kind.MEMBER.of(path, model.storable(f"{qualname}.{name}"))
-            inner = self.walker.look(value, "" if is_constant or name.startswith("__") else member)
+            owner = "" if is_constant or name.startswith("__") else member
+            inner = self.walker.define(value, member, owner)
             self._keep(path, member, inner)
             if type(inner) is Node:
                 self._class_if_own(path, value, inner)
         foreign = [base for base in (*bases, type(cls)) if not self._is_project(base)]
-        if any(not name_of(base).startswith(_PLAIN_BASES) for base in foreign):
-            own = (base for base in (cls, *bases) if self._is_project(base))
-            self._open.update(self.walker.look(base).label for base in own)
+        self._who_may_ask(cls, foreign)
         makers = [base for base in foreign if "__init_subclass__" in namespace_of(base)]
         makers += [base for base in ancestors_of(type(cls)) if not self._is_project(base)]
         names = {self._trace_of(maker) for maker in makers if not is_standard(module_of(maker))}
+        if _ADMIN in map(name_of, foreign):
+            names.add(_ADMIN)
         if names:
             self.links.modules[path].makers[qualname] = sorted(names)
         if namespace_of(cls).get("_is_runtime_protocol"):
             self.links.asked += [*namespace_of(cls), *namespace_of(cls).get("__annotations__", ())]
+
+    def _who_may_ask(self, cls: type, foreign: list[type]) -> None:
+        """A library that is a base of the class may ask for members of all its ancestors."""
+        asking = [name for name in map(name_of, foreign) if not name.startswith(_PLAIN_BASES)]
+        if not asking:
+            return
+        is_model = frameworks.IS_ON and all(name.startswith(_MODEL_BASES) for name in asking)
+        for base in filter(self._is_project, ancestors_of(cls)):
+            cell = self.walker.look(base).label
+            if not is_model:
+                self._open.add(cell)
+            elif cell not in self._models:
+                self._models.add(cell)
+                for name, value in namespace_of(base).items():
+                    overrides = any(name in namespace_of(other) for other in foreign)
+                    if _is_method(value) and not (overrides or name.startswith("__")):
+                        self._plain.add(Kind.MEMBER.of(f"{model.subject(cell)}.{name}"))
 
     def _trace_of(self, maker: type) -> str:
         """The maker's name or, if it files the project's classes in a table among its module's
@@ -176,6 +233,13 @@ class Survey:
     def _part(self, cell: Cell, value: object) -> None:
         if value is not None and not (type(value) in (dict, tuple) and not value):
             self._functions.setdefault(cell, []).append(self.walker.look(value))
+
+
+def _is_method(value: Any) -> bool:
+    """With no attribute by which a library could know it."""
+    if inner := _METHOD_WRAPPERS.get(name_of(type(value))):
+        value = getattr(value, inner, None)
+    return type(value) is FunctionType and not vars(value)
 
 
 def defaults_of(function: Any) -> tuple[object, ...]:

@@ -56,6 +56,8 @@ class Tracer:
         self.imports: list[tuple[str, set[Cell], bool]] = []  # path, footprint, whether it failed
         self.library_imports = 0  # how many third-party modules are being imported right now
         self.rewritten: set[str] = set()  # modules that an import hook has compiled its own way
+        # The caches that are making an answer: the name asked for, and what is read for it.
+        self.answering: list[tuple[str, set[Cell]]] = []
         self.on_settle: list[Callable[[], None]] = []
         self._open = [self.session]
         self._noted: set[tuple[int, str, str]] = set()
@@ -80,6 +82,8 @@ class Tracer:
     def use(self, frame: FrameType | None, *found: Cell) -> None:
         """Add cells that the code at `frame` read. Whoever called that code may keep the result."""
         self.add(*found)
+        for _, read in self.answering:
+            read.update(found)
         by_library = frame and self.origins.of(frame.f_code.co_filename)[0] is LIBRARY
         if by_library and self.scope is self.session:  # a plugin, whose state nobody compares
             self.shared.update(cell for cell in found if not cell.startswith(_OF_MODULES))

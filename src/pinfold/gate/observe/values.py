@@ -35,7 +35,9 @@ from pinfold.gate.observe.shapes import (
     namespace_of,
     qualname_of,
 )
-from pinfold.gate.purity import is_pure
+from pinfold.gate.observe.singletons import Singletons
+from pinfold.gate.observe.tables import Tables, adapt
+from pinfold.gate.purity import INSTANCE, is_pure
 
 LEAVES = frozenset((str, int, float, bool, type(None), bytes, complex, type(Ellipsis)))
 MOST_OBJECTS = 300_000  # in one value, beyond which the rest is taken as unseen
@@ -67,12 +69,15 @@ class Walker:
         self.salt = salt
         self.functions: list[Any] = []  # the project's, as they are met; the reader empties it
         self.sharing: set[tuple[Cell, Cell]] = set()  # these hold a mutable object in common
+        self.tables = Tables()
         self.size = 0  # objects met by the last `look`
         self._root = repr(root)[1:-1]
         self._shapes: dict[int, tuple[Shape, Node | None]] = {}
         self._nodes: dict[int, Node] = {}
         self._alive: list[object] = []  # so that no identity is used twice in one walk
         self._unfinished: list[Node] = []
+        self._singletons = Singletons()
+        self._enters_singletons = False
         self._depth = 0
         self._owner = ""
         self._is_walking = False
@@ -97,8 +102,40 @@ class Walker:
 
     def look(self, thing: object, owner: Cell = "") -> Any:
         """A node, or `thing` itself if it is a plain value."""
-        self._owner, self.size = owner, 0
+        self._owner = owner
+        self.size = 0
         return thing if type(thing) in LEAVES else self._node(thing)
+
+    def define(self, thing: object, cell: Cell, owner: Cell = "") -> Any:
+        """As `look`, at a cell of a module that has just been imported."""
+        self.tables.defining = cell
+        try:
+            return self.look(thing, owner)
+        finally:
+            self.tables.defining = ""
+
+    def look_for_changes(self, thing: object, cell: Cell = "") -> Any:
+        """As `look`, or as `define` if there is a cell. But where `thing` is a library's singleton,
+        this goes in, since a test can alter it through the project's name for it."""
+        if type(thing) in LEAVES or not self._singleton_name(thing):
+            return self.define(thing, cell)
+        nodes, self._nodes = self._nodes, {}
+        self._enters_singletons = True
+        try:
+            return self.look(thing)
+        finally:
+            self._nodes = nodes
+            self._enters_singletons = False
+
+    def _singleton_name(self, thing: object) -> str:
+        cls = type(thing)
+        if self._enters_singletons or cls is FunctionType or issubclass(cls, (type, ModuleType)):
+            return ""
+        shape, _ = self._shapes.get(identity(cls)) or self._shape(cls)
+        if not shape.may_be_singleton:
+            return ""
+        name = self._singletons.name_of(thing, shape.name.partition(".")[0])
+        return name and f"{shape.name}.{INSTANCE}.{name}"
 
     def digest(self, seen: object) -> str:
         try:
@@ -187,6 +224,9 @@ class Walker:
             return self._code(thing)
         elif cls is BuiltinFunctionType and isinstance(thing.__self__, ModuleType | None):
             return of_library(f"{thing.__module__}.{thing.__name__}", self._extension(thing))
+        elif type(cls) is not type or cls not in _PLAIN:
+            name = self._singleton_name(thing)
+            return of_library(name) if name else None
         return None
 
     def _extension(self, function: Any) -> list[Cell]:
@@ -285,7 +325,8 @@ class Walker:
             if not shape.name.startswith(_NOBODY_ALTERS):
                 node.owner = self._owner
         if type(cls) is not type or cls not in _PLAIN:
-            self._add_attributes(node, _without_doc(shape.parts(thing), cls))
+            parts = self.tables.attributes_of(thing, shape)
+            self._add_attributes(node, _without_doc(parts, cls))
             if class_node.library and not is_standard(class_node.library):
                 node.library = class_node.library
                 node.has_library = True
@@ -310,6 +351,11 @@ class Walker:
             shape.reading, shape.is_opaque, stops = cls.getvalue, False, False  # type: ignore[attr-defined]
         class_node = None if stops else self._node(cls)
         shape.is_enum = "enum.Enum" in names
+        if class_node and class_node.library and not is_standard(class_node.library):
+            shape.may_be_singleton = not (shape.is_enum or is_pure(shape.name))
+        if shape.is_mutable and not shape.name.startswith("builtins."):
+            shape.hidden = ()
+            adapt(shape, cls)
         self._shapes[identity(cls)] = shape, class_node
         return shape, class_node
 

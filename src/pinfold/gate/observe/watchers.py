@@ -9,7 +9,7 @@ from os import fsdecode, getpid
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from pinfold.gate import model
+from pinfold.gate import frameworks, model
 from pinfold.gate.model import Kind
 from pinfold.gate.observe.access import Access
 from pinfold.gate.observe.child import ChildTracer
@@ -154,6 +154,8 @@ class Watchers:
 
         origin, caller = self.tracer.origins.blame(frame)
         if origin != RUNNER and caller and frame.f_code.co_name != "getframeinfo":
+            if caller.f_code.co_filename in frameworks.routing_files:
+                return  # FastAPI takes an endpoint's line, for its error messages
             try:
                 self.access.touch(Kind.READ, inspect.getfile(thing), caller)
             except (TypeError, OSError):

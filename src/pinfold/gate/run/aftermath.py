@@ -1,10 +1,17 @@
 """What one wave of tests has left behind, and which tests are due because of it."""
 
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
 from pinfold.gate import model
 from pinfold.gate.model import Address, Cell, Kind
 from pinfold.gate.run.messages import Batch, SharedRun
 from pinfold.gate.run.plan import Plan
-from pinfold.gate.store.records import EXPOSED, Writer
+from pinfold.gate.run.waiting import LateValues
+from pinfold.gate.store.records import EXPOSED, PASSED, Writer
+
+if TYPE_CHECKING:
+    from pinfold.gate.select import Decision
 
 
 class Aftermath:
@@ -13,6 +20,7 @@ class Aftermath:
         self._ledger = plan.ledger
         self.is_shuffled = self.is_parallel = False
         self.exposed: set[Address] = set()  # by a difference, without having run after it
+        self.awaited: set[Address] = set()  # due because of what a probe has shown
         self._writers: dict[str, Writer] = {}  # of this wave
         self._order: dict[Address, int] = {}  # in which the tests ran
         self._fresh: dict[Address, set[Cell]] = {}  # by affected test: what is new in its footprint
@@ -57,6 +65,45 @@ class Aftermath:
                 if not writer.writes:
                     del lasting.writers[name]
         self._tests, self._others = [], {}
+
+    def end_waiting(
+        self, late: LateValues, outcomes: dict[Address, str], *, has_ended: bool
+    ) -> None:
+        """Compare the modules that tests have imported, and put their values on record."""
+        ledger = self._ledger
+        judged: set[str] = set()  # test files
+        if self._plan.has_decided:
+            deciding = self._plan.deciding
+            passed = {address for address, outcome in outcomes.items() if outcome == PASSED}
+            ledger.flush_files()
+            if has_ended and not deciding.waiting.has_failed(passed):
+                comparisons = deciding.waiting.comparisons(late, passed)
+                decisions = list(map(deciding.decide, comparisons))
+                judged.update(*(comparison.files for comparison in comparisons))
+            else:
+                decisions = [deciding.waiting.give_up()]
+            for decision in decisions:
+                self._enter_late(decision, outcomes)
+        for baseline in ledger.state.baselines if has_ended else ():
+            known = set(baseline.modules)
+            if judged.isdisjoint(baseline.files):
+                known.update(baseline.late)
+            fresh = {path: values for path, values in late.items() if path not in known}
+            if fresh and not baseline.in_doubt:
+                ledger.add_late_values(baseline, fresh)
+
+    def _enter_late(self, decision: "Decision", ran: Collection[Address]) -> None:
+        if decision.everything:
+            records = self._ledger.records()
+            tests = [(path, test.name) for path, file in records for test in file.tests]
+            decision.due = dict.fromkeys(tests, decision.everything)
+        decision.everything = None
+        decision.stale = set()  # no test file has imported these modules
+        decision.due = {test: why for test, why in decision.due.items() if test not in ran}
+        self._plan.deciding.enter(decision)
+        self.awaited.update(decision.due)
+        for baseline in self._ledger.state.baselines:
+            baseline.late = [path for path in baseline.late if path not in decision.disturbed]
 
     def _gone(self) -> dict[str, Address]:
         """The tests that left something on record, and no longer exist."""

@@ -13,10 +13,8 @@ from pinfold.gate.observe.bytecode import drop_stale_bytecode
 from pinfold.gate.run.deciding import Deciding
 from pinfold.gate.select import Decision, Edits
 from pinfold.gate.source.outline import Outline
-from pinfold.gate.store.ledger import Ledger
-from pinfold.gate.store.outlines import Outlines
 from pinfold.gate.store.records import HOOKS, LISTINGS, UNSTABLE, Chain
-from pinfold.gate.world import ABSENT, World
+from pinfold.gate.world import ABSENT
 
 _IMPORTABLE = ("/", ".py", ".so", ".pyd")
 
@@ -24,16 +22,14 @@ _IMPORTABLE = ("/", ".py", ".so", ".pyd")
 class Carry:
     """`changed` holds today's value of each input that differs from the ledger's."""
 
-    def __init__(
-        self, ledger: Ledger, changed: dict[Cell, str], world: World, outlines: Outlines
-    ) -> None:
-        self.ledger = ledger
+    def __init__(self, deciding: Deciding, changed: dict[Cell, str]) -> None:
+        self.ledger = ledger = deciding.ledger
         self.state = ledger.state
         self.details = ledger.details
         self.changed = changed
-        self.world = world
-        self.outlines = outlines
-        self.deciding = Deciding(ledger, world, outlines)
+        self.world = deciding.world
+        self.outlines = deciding.outlines
+        self.deciding = deciding
         self.entries = [join(at, name) for at, names in self._listings() for name in names]
         self.unreached: list[str] = []  # changed functions that no test ran
         self.acts_at_import = False  # an import may now do more than bind other values
@@ -139,6 +135,8 @@ class Carry:
                 changed.add(cell)
         if changed:
             changed.difference_update(self.details.hooks)
+            for fixture in self.details.fixtures.values():
+                changed.difference_update(fixture.setup, fixture.teardown)
             changed.difference_update(*(known.footprint for known in self.details.modules.values()))
             changed.difference_update(*(record.cells for _, record in self.ledger.records()))
         self.unreached = sorted(map(model.subject, changed))
@@ -162,6 +160,7 @@ class Carry:
         if self.deciding.everything:
             state.views, state.baselines = {}, []
             details.shared, details.hooks, details.walk = [], [], []
+            details.fixtures = {}
             return
         if HOOKS in disturbed or not self._tops.isdisjoint(details.plugins):
             self._distrust_views()

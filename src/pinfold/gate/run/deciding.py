@@ -7,6 +7,7 @@ from functools import cached_property
 
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind
+from pinfold.gate.run.waiting import Waiting
 from pinfold.gate.select import Comparison, Decision, Record, TookTooLong, decide
 from pinfold.gate.select.evidence import Evidence
 from pinfold.gate.source.outline import Outline
@@ -31,11 +32,15 @@ _LARGEST_TEMPLATE = 2**20
 class Deciding:
     """`everything` is set once a decision has made the whole suite due."""
 
-    def __init__(self, ledger: Ledger, world: World, outlines: Outlines) -> None:
+    def __init__(
+        self, ledger: Ledger, world: World, outlines: Outlines, *, may_wait: bool = False
+    ) -> None:
         self.ledger = ledger
         self.world = world
         self.outlines = outlines
         self.everything: Chain | None = None
+        self.waiting = Waiting(ledger)
+        self._may_wait = may_wait
         self._spent = 0.0
 
     def outline(self, path: str) -> Outline:
@@ -113,8 +118,13 @@ class Deciding:
             baseline.disturbed,
             held_before,
             is_whole,
+            awaitable=baseline.late if self._may_wait else (),
+            may_wait=self._may_wait,
         )
         decision = self.decide(evidence)
+        if decision.everything:
+            baseline.late = []
+        self.waiting.add(baseline, evidence, decision)
         decision.stale &= set(baseline.files)
         self.enter(decision)
 
@@ -145,6 +155,10 @@ def _show(evidence: Evidence, decision: Decision, seconds: float) -> None:
     lines += [f"  everything: {decision.everything}"] if decision.everything else []
     for reason, count in Counter(map(" → ".join, decision.due.values())).most_common(12):
         lines.append(f"  {count:5} {reason}")
+    if decision.waiting:
+        lines.append(
+            f"  {len(decision.waiting)} wait for {', '.join(decision.awaited) or 'a test'}"
+        )
     if decision.differing:
         lines.append(f"  {len(decision.differing)} differ: {', '.join(decision.differing[:40])}")
     for path, chain in list(decision.disturbed.items())[:5]:

@@ -86,7 +86,7 @@ class History:
         _, self.row, state, self.changed = best
         self.open_before = {path for path, entry in state.files.items() if entry.pending}
         try:
-            ledger, self.carry = self._carried(self.row, state, self.changed)
+            ledger, self.carry = self._carried(self.row, state, self.changed, is_main=True)
         except Exception as error:  # a fault of ours costs time, never the verdict
             if os.environ.get("PINFOLD_DEBUG"):
                 raise
@@ -100,15 +100,17 @@ class History:
         return any(state.values[cell] == self.world.value(cell, state.salt) for cell in known)
 
     def _carried(
-        self, row: Row, state: State, changed: dict[str, str]
+        self, row: Row, state: State, changed: dict[str, str], *, is_main: bool = False
     ) -> tuple[Ledger, "Carry | None"]:
         ledger = Ledger(self.store, state)
         if not changed:
             self.subsumed.append(row.id)
             return ledger, None
         from pinfold.gate.run.carry import Carry
+        from pinfold.gate.run.deciding import Deciding
 
-        carry = Carry(ledger, changed, self.world, self.outlines)
+        may_wait = is_main and self.setting.has_waves
+        carry = Carry(Deciding(ledger, self.world, self.outlines, may_wait=may_wait), changed)
         carry.run()
         return ledger, carry
 

@@ -13,15 +13,17 @@ from pinfold.gate.run.inputs import Inputs
 from pinfold.gate.run.messages import Batch, Collected, Collection, Failure, Ran
 from pinfold.gate.run.notes import Notes
 from pinfold.gate.run.plan import Plan, Tally
+from pinfold.gate.run.waiting import LateValues
 from pinfold.gate.store import records
 from pinfold.gate.store.ledger import FAILED_AS_A_WHOLE, Draft, shape_of
-from pinfold.gate.store.merging import merge_links
+from pinfold.gate.store.merging import merge_fixture, merge_links
 from pinfold.gate.store.records import (
     DUE,
     EXPOSED,
     FAILED,
     SETTLED,
     SKIPPED,
+    SessionFixture,
     Snapshot,
     Test,
     View,
@@ -56,6 +58,7 @@ class Keeper:
         self._left_out: set[Address] = set()  # of the files that were collected
         self._skipped_files: dict[str, Wanted] = {}
         self._has_snapshot = False
+        self._late_values: LateValues = {}
         self.selected: dict[Address, str] = {}  # with why
         self.outcomes: dict[Address, str] = {}
         self.failures: dict[str, Failure] = {}
@@ -101,6 +104,9 @@ class Keeper:
             self._collection(batch.collection)
         for id, found in batch.fixtures.items():
             self._fixtures.setdefault(id, set()).update(self.inputs.admit(found))
+        for cell, fixture in batch.session_fixtures.items():
+            self._session_fixture(cell, fixture)
+        self._late_values = batch.late_values | self._late_values
         for ran in batch.ran:
             self._ran(ran)
         for id in batch.torn_down:
@@ -144,6 +150,13 @@ class Keeper:
         keeps = path in self.imported or failed or not is_redone
         module.footprint = sorted(found.union(module.footprint if keeps else ()))
         module.failed = self.imported[path] = failed
+
+    def _session_fixture(self, cell: Cell, fixture: SessionFixture) -> None:
+        fixture.setup = list(self.inputs.admit(set(fixture.setup)))
+        fixture.teardown = list(self.inputs.admit(set(fixture.teardown)))
+        if self.plan.leaves_out and cell not in self.details.fixtures:
+            fixture.is_first = False  # it may be so only for want of the other tests
+        merge_fixture(self.details, cell, fixture)
 
     def _snapshot(self, batch: Batch, snapshot: Snapshot) -> None:
         self._has_snapshot = True
@@ -218,6 +231,7 @@ class Keeper:
                     self.plan.full or why or "depends on the other tests of this run"
                 )
                 self._tests[path, item.name] = test
+                self.ledger.waiting.pop((path, item.name), None)
                 test.outcome = DUE if test.outcome in SETTLED else test.outcome
             elif item.fate == messages.LEFT_OUT:
                 self.left_out.count(test)
@@ -350,6 +364,7 @@ class Keeper:
             view.folders[plan.setting.home] = records.UNSTABLE
         if self.collected and not (plan.orders.dry_run or self.probed):
             self._aftermath.judge(self.inputs.new_modules)
+            self._aftermath.end_waiting(self._late_values, self.outcomes, has_ended=self.has_ended)
             self._find_owed()
         self.save(final=True)
 
@@ -363,10 +378,14 @@ class Keeper:
             if test.outcome in SETTLED:
                 test.outcome, test.why = EXPOSED, ["reads what an earlier test leaves behind"]
                 self.ledger.dirty.add(address[0])
-        exposed = aftermath.exposed
+        exposed = aftermath.exposed | aftermath.awaited
         self.owed = self.lacking | (exposed and exposed & (self.spared() | self.outcomes.keys()))
         if not self.owed and not self._any_due_for_a_change():
             self.details.reached = []
+
+    @property
+    def has_awaited(self) -> bool:
+        return not self.owed.isdisjoint(self._aftermath.awaited)
 
     def _any_due_for_a_change(self) -> bool:
         self.ledger.flush_files()

@@ -3,7 +3,7 @@
 import msgspec
 
 from pinfold.gate.model import Address, Cell, storable
-from pinfold.gate.store.records import Links, Snapshot, Writer
+from pinfold.gate.store.records import Links, SessionFixture, Snapshot, Writer
 
 # Test names by file. A name also stands for what lies within it, and "" for the whole file.
 Names = dict[str, list[str]]
@@ -19,6 +19,7 @@ class Orders(msgspec.Struct, kw_only=True):
     compares: bool = False  # send a snapshot, and wait for the answer
     based: set[str] = set()  # the files that have a baseline; for any other, send a snapshot
     linked: set[str] = set()  # the modules of which it is known what their values hold
+    resurveyed: set[str] = set()  # even so, send their values if a test imports them
     registries: list[str] = []
     leaves_out: bool = False  # so look closely at what the others leave behind
     salt: bytes = b""
@@ -112,6 +113,7 @@ class Batch(msgspec.Struct, omit_defaults=True):
     asks: bool = False  # pytest waits for an answer
     probed: bool = False  # it has only compared, since xdist's workers cannot ask
     links: list[Links] = []
+    late_values: dict[str, dict[Cell, str]] = {}  # of the modules that a test has imported
     writers: dict[str, Writer] = {}
     shared_runs: dict[str, SharedRun] = {}
     is_watched: bool = False  # all that the tests have left so far has been reported
@@ -119,6 +121,7 @@ class Batch(msgspec.Struct, omit_defaults=True):
     imports: list[tuple[str, set[str], bool]] = []
     collection: Collection | None = None
     fixtures: dict[str, set[str]] = {}  # additions to their footprints
+    session_fixtures: dict[Cell, SessionFixture] = {}  # likewise, of the code that they ran
     ran: list[Ran] = []
     torn_down: list[str] = []
     started: tuple[str, str] | None = None

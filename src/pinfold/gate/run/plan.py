@@ -13,6 +13,7 @@ from pinfold.gate.run.history import History
 from pinfold.gate.run.messages import Answer, Names, Orders, names_match
 from pinfold.gate.run.request import Setting
 from pinfold.gate.store.records import (
+    DUE,
     EXPOSED,
     FAILED,
     PASSED,
@@ -113,12 +114,14 @@ class Plan:
     def deciding(self) -> "Deciding":
         from pinfold.gate.run.deciding import Deciding
 
-        carry = self.history.carry
-        return (
-            carry.deciding
-            if carry
-            else Deciding(self.ledger, self.setting.world, self.history.outlines)
-        )
+        if self.history.carry:
+            return self.history.carry.deciding
+        world, outlines = self.setting.world, self.history.outlines
+        return Deciding(self.ledger, world, outlines, may_wait=self.setting.has_waves)
+
+    @property
+    def has_decided(self) -> bool:
+        return bool(self.history.carry) or "deciding" in vars(self)
 
     @cached_property
     def saving(self) -> "Saving":
@@ -166,7 +169,23 @@ class Plan:
     def _is_always(self, path: str) -> bool:
         return any(within(path, one) for one in self.always)
 
+    def _choose_probes(self) -> None:
+        if self.has_decided:
+            self.deciding.enter(self.deciding.waiting.choose_probes(self._is_asked_for))
+            self.ledger.flush_files()
+
+    def _is_asked_for(self, address: Address) -> bool:
+        path, name = address
+        if not self.view:
+            return any(within(path, top) for top in self._tops())
+        return path in self.view.files and name not in self.view.files[path].excluded
+
+    def _tops(self) -> list[str]:
+        setting = self.setting
+        return [setting.territory.name(path) or "" for path in setting.arguments.paths] or [""]
+
     def _choose(self) -> None:
+        self._choose_probes()
         self._sort_files()
         wants_more = self.collect or not self.view
         if wants_more and self.history.absorb_others(self.collect if self.view else None):
@@ -188,6 +207,7 @@ class Plan:
 
     def answer(self) -> Answer:
         """The keeper has compared the snapshot, so all is known now."""
+        self._choose_probes()
         self._based = self._files_with_a_baseline()
         self._sort_files()
         self._find_company()
@@ -196,8 +216,7 @@ class Plan:
         return Answer(set(self.skipped), self.orders.valid, self.orders.values, self.leaves_out)
 
     def _notice_a_full_run(self) -> None:
-        is_deciding = self.history.carry or "deciding" in vars(self)
-        if is_deciding and (chain := self.deciding.everything) and not self.skipped:
+        if self.has_decided and (chain := self.deciding.everything) and not self.skipped:
             self.full = " → ".join(chain) + " reaches every test"
             self.escalated_by = chain[0].partition(": ")[0]
         if self.setting.request.everything:
@@ -226,6 +245,7 @@ class Plan:
             carry = self.history.carry
             redone = edited | (carry.reimported if carry else set())
             orders.linked = self.ledger.details.modules.keys() - redone
+            orders.resurveyed = self._late_modules_to_survey()
         if view and orders.imports_all:
             orders.collect_at_once = set(filter(self._collecting_runs_code, self.skipped))
         self._vouch()
@@ -233,6 +253,16 @@ class Plan:
             self._skip_the_rest(view, stale)
         if self.setting.arguments.exits_first:
             self._order_by_suspicion()
+
+    def _late_modules_to_survey(self) -> set[str]:
+        """Those that only tests import, if they may be compared or have no values on record."""
+        is_awaited = self.has_decided and self.deciding.waiting.has_questions
+        may_be_compared = self.orders.compares or is_awaited
+        paths: set[str] = set()
+        for baseline in self.state.baselines:
+            known = [*baseline.modules, *([] if may_be_compared else baseline.late)]
+            paths |= self.ledger.details.modules.keys() - known
+        return paths
 
     def _vouch(self) -> None:
         """Tell pytest which of the tests that it collects it may leave out."""
@@ -312,8 +342,7 @@ class Plan:
 
     def _asked_for(self) -> Iterator[tuple[str, Test]]:
         """The known tests that pytest may collect."""
-        setting, view = self.setting, self.view
-        tops = [setting.territory.name(path) or "" for path in setting.arguments.paths] or [""]
+        view, tops = self.view, self._tops()
         for path in self.collect if view else list(self.state.files):
             if view or any(within(path, top) for top in tops):
                 excluded = view.files[path].excluded if view else {}
@@ -333,7 +362,9 @@ class Plan:
             company = Company(self.deciding.record(), self.ledger.lasting)
             differing = {cell for cell, _ in self.followed}
             # An earlier run has kept no note of what it was that exposed a test.
-            others = self._only - exposed if self._only is not None else exposed
+            others = exposed
+            if self._only is not None:
+                others = {at for at in self._only - exposed if at in due and due[at].outcome != DUE}
             found = company.ahead_of(set(due), failed | others, exposed, differing)
             for address, cell in found.items():
                 self.extra[address] = f"leaves {describe(cell)} for a later test that is due"
@@ -347,6 +378,7 @@ class Plan:
 
         if not (self.leaves_out and tests):
             return {}
+        waiting = {at: why for at, why in self.ledger.waiting.items() if self._is_asked_for(at)}
         lasting = self.ledger.lasting
         found = [
             Leftover(write.cell, writer.position, name)
@@ -355,7 +387,9 @@ class Plan:
             for write in writer.writes
             if not write.library and place(write.cell)[0] != Piece.GENERATOR
         ]
-        return self.deciding.decide(Leftovers(found, lasting.shuffled)).due if found else {}
+        if not found:
+            return waiting
+        return waiting | self.deciding.decide(Leftovers(found, lasting.shuffled)).due
 
     def _order_by_suspicion(self) -> None:
         """Under `-x`: what failed last, then the files nearest to the change."""

@@ -68,6 +68,11 @@ class Setting:
     def worktree(self) -> str:
         return storable(self.root)
 
+    @property
+    def has_waves(self) -> bool:
+        """Can a test wait for what another shows? Each shard must be told its tests at once."""
+        return hasattr(os, "fork") and not self.request.shard
+
     @cached_property
     def branch(self) -> str:
         return storable(self.workspace.branch or "")

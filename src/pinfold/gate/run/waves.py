@@ -49,6 +49,8 @@ def _announcement(keeper: "Keeper") -> str:
     tests = f"{count:,} more test{'s' * (count != 1)}"
     if keeper.owed == keeper.lacking:
         return f"Running {tests} again, after the earlier tests that leave something for them."
+    if keeper.has_awaited:
+        return f"What these tests imported or set up differs, which {tests} can read."
     return f"These tests left something else behind than before, which {tests} can read."
 
 

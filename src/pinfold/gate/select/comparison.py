@@ -5,7 +5,8 @@ when the statement behind them has changed or has read something that did:
 
 - a value that the walk cannot see into;
 - a library, if the statement calls it in a way that is not known to be pure;
-- everything in a module that is imported only while a test runs.
+- everything in a module that is imported only while a test runs, unless there is a wave to come.
+  Then its readers *wait*: one test imports it, and its values are compared after that.
 
 The other way round, a value may differ between any two imports, as a random key does. A difference
 counts only if the cell's own import is disturbed, or if code that is could have got at the cell.
@@ -16,12 +17,13 @@ from functools import cached_property
 
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind, Piece
-from pinfold.gate.purity import leaves_a_trace, package_of
-from pinfold.gate.select.evidence import Comparison, Decision
-from pinfold.gate.select.readers import Search, Steps
+from pinfold.gate.select.evidence import Comparison, Decision, Probe
+from pinfold.gate.select.readers import Steps
 from pinfold.gate.select.scopes import Bits, positions_in
-from pinfold.gate.source.outline import Function, Outline, Statement
-from pinfold.gate.store.records import HOOKS, LISTINGS, Chain, Holdings
+from pinfold.gate.select.search import Search
+from pinfold.gate.select.traces import Traces
+from pinfold.gate.source.outline import Statement
+from pinfold.gate.store.records import HOOKS, LISTINGS, Chain
 
 _OF_LIBRARIES = (Kind.LIBRARY, Kind.NAME)
 
@@ -41,16 +43,20 @@ class Comparing:
         self._started: set[Cell] = set()
         self._called: set[str] = set()  # imports whose calls may have gone otherwise
         self._unexplained: set[Cell] = set()
-        self._unseen = {
-            cell for held in self.program.links.modules.values() for cell in held.unseen
-        }
-        self._traces: dict[str, set[Cell]] = {}
+        self._traces = Traces(self.program, evidence)
+        self._awaitable = set(evidence.awaitable).difference(evidence.today.modules)
         # No scope, but open wherever a statement would be, so it shows which globals are affected.
         self._any_statement = scopes.statements = scopes.add(())
         self._active: dict[str, list[Statement]] = {}  # by path: changed, or reading a change
         self._checked: set[tuple[str, int]] = set()  # their paths and numbers
         steps.test_prefixes = tuple(evidence.today.test_prefixes)
+        early = set(evidence.early if evidence.only_late else evidence.before.modules)
+        late = scopes.imports.keys() - early
+        self._late_imports = sum(1 << scopes.imports[path] for path in late)
+        steps.late_imports = self._late_imports | sum(1 << scopes.calls[path] for path in late)
         wanted = scopes.all & ~scopes.tests
+        if evidence.only_late:  # the other imports and the hooks came before these values
+            wanted = steps.late_imports | scopes.fixtures | scopes.everything | scopes.statements
         for path in evidence.files:
             wanted |= scopes.of_file(path)
         self.search = Search(steps, wanted)
@@ -59,6 +65,44 @@ class Comparing:
         self._start_from_source()
         self._unexplained = self._differing()
         self.decision.differing = sorted(self._unexplained)
+        self._settle()
+
+    def find_waiting(self) -> None:
+        """Go on as if each probe had shown the worst. Who is found only now can wait for them."""
+        decision = self.decision
+        certain = self.search.found
+        self._awaitable = set()
+        for path, reason in decision.awaited.items():
+            self._count_all_as_changed(path, reason)
+        if decision.awaited:
+            self._settle()
+            self._probe_imports()
+        self._probe_copying()
+        for bits, reason in self.search.reasons(~certain):
+            reached = self.scopes.tests if bits & self.scopes.everything else bits
+            decision.waiting.update(dict.fromkeys(self.scopes.tests_in(reached & ~certain), reason))
+        if not self.evidence.may_wait:
+            decision.due = decision.waiting | decision.due
+            decision.waiting = {}
+
+    def _probe_imports(self) -> None:
+        for path in sorted(self.disturbed.keys() & self.evidence.awaitable):
+            importers = self.steps.readers([Kind.RAN.of(path, model.TOP_LEVEL)])
+            reason = [*self.disturbed[path], f"the import of {path}"]
+            self.decision.probes.append(Probe(self.scopes.tests_in(importers), reason))
+
+    def _probe_copying(self) -> None:
+        """A factory puts each route into its application, which fails if two have one name."""
+        routes = [cell for cell in self.decision.differing if cell.startswith(Kind.ROUTE)]
+        for cell in self.scopes.cells_of_kind(Kind.COPIED) if routes else ():
+            reason = [model.describe(routes[0]), "an application that is made for a test"]
+            copiers = self.scopes.tests_in(self.scopes.using(cell))
+            if set(copiers).isdisjoint(self.evidence.passed):
+                self.search.start(cell, reason, self.scopes.tests)
+                self.decision.probes.append(Probe(copiers, reason, must_pass=True))
+        self.search.run()
+
+    def _settle(self) -> None:
         while True:
             progress = self._progress()
             self._explain(filter(self._is_plainly_real, self._unexplained))
@@ -74,15 +118,18 @@ class Comparing:
     def _start(self, cell: Cell, reason: Chain) -> None:
         if cell not in self._started:
             self._started.add(cell)
-            only_tests = cell.startswith(_OF_LIBRARIES)  # no import can be told by it
-            self.search.start(cell, reason, self.scopes.tests if only_tests else -1)
+            if cell.startswith(_OF_LIBRARIES):  # what the other imports made of it is compared
+                self.search.start(cell, reason, self.scopes.running | self._late_imports)
+            else:
+                self.search.start(cell, reason)
 
     def _start_from_source(self) -> None:
         evidence = self.evidence
         for path, reason in evidence.disturbed.items():
             if path != LISTINGS:
                 self._disturb(path, reason)
-                self._calls_differ(path, reason)
+                if not evidence.only_late:  # else its calls were followed before it was imported
+                    self._calls_differ(path, reason)
         for path, old in evidence.edited.items():
             new = self.program.record.outline(path)
             if old.functions.get(model.TOP_LEVEL) != new.functions.get(model.TOP_LEVEL):
@@ -103,9 +150,18 @@ class Comparing:
         self.disturbed.setdefault(path, reason)
         if path == HOOKS or path in self._imported or Kind.MODULE.of(path) in self._started:
             return
-        # There are no two values to compare, so all that the module has counts as changed.
-        outlines = self.program.record.outline(path), self.evidence.edited.get(path, Outline())
+        if path in self._awaitable:
+            self.decision.awaited.setdefault(path, reason)
+        else:
+            self._count_all_as_changed(path, reason)
+
+    def _count_all_as_changed(self, path: str, reason: Chain) -> None:
+        """There are no two values to compare."""
+        outlines = self._traces.outlines(path)
         cells = [kind.of(path) for kind in (Kind.MODULE, Kind.ALL_OF, Kind.NAMESPACE)]
+        if self.program.has_routes(path):
+            cells += [model.ANY_REQUEST, model.ANY_REVERSAL]
+            cells += map(model.asking_for, model.LISTING_ROUTES)
         for statement in (statement for outline in outlines for statement in outline.statements):
             cells += [Kind.GLOBAL.of(path, name) for name in statement.binds if "." not in name]
             cells += [Kind.CLASS.of(path, statement.within)] if statement.within else []
@@ -150,7 +206,7 @@ class Comparing:
         """Any statement may have made the call, and any may have got its result."""
         if path not in self._called:
             self._called.add(path)
-            for cell in self._traces_of_functions(path):
+            for cell in self._traces.of_functions(path):
                 self._start(cell, reason)
             for statement in self._statements_of(path):
                 if statement.calls or statement.within:
@@ -160,91 +216,15 @@ class Comparing:
         self, path: str, statement: Statement, reason: Chain, *, only_libraries: bool = False
     ) -> None:
         self._active.setdefault(path, []).append(statement)
-        traces = self._traces_of(path, statement)
-        if self._calls_the_project(path, statement):
-            traces |= self._traces_of_functions(path)
-        for cell in sorted(traces):
+        for cell in sorted(self._traces.of_statement(path, statement)):
             if cell.startswith(_OF_LIBRARIES):
                 kept = (
                     model.describe(cell) if cell.startswith(Kind.LIBRARY) else "a library's table"
                 )
                 self._start(cell, [*reason, kept])
             elif not only_libraries:
-                for alias in self.program.aliases(cell) & self._unseen:
+                for alias in self.program.aliases(cell) & self._traces.unseen:
                     self._start(alias, [*reason, model.describe(cell)])
-
-    def _holdings(self, path: str) -> list[Holdings]:
-        found = self.program.links.modules.get(path), self.evidence.held_before.get(path)
-        return [holdings for holdings in found if holdings]
-
-    def _traces_of(self, path: str, statement: Statement) -> set[Cell]:
-        """The libraries that it may set up, and the unseen values that it may make or alter."""
-        traces = self._traces_of_calls(path, statement.calls)
-        for holdings in self._holdings(path):
-            for maker in holdings.makers.get(statement.within, ()):
-                if maker.startswith(Kind.NAME):
-                    traces.add(maker)
-                elif leaves_a_trace(maker):
-                    traces.add(Kind.LIBRARY.of(package_of(maker)))
-            if holdings.unseen:
-                kind = Kind.MEMBER if statement.within else Kind.GLOBAL
-                bound = (kind.of(path, name) for name in statement.binds)
-                traces.update(self._unseen.intersection(bound))
-                of_class = Kind.MEMBER.of(path, f"{statement.within}.__")
-                traces.update(cell for cell in holdings.unseen if cell.startswith(of_class))
-        return traces
-
-    def _traces_of_calls(self, path: str, calls: Iterable[str]) -> set[Cell]:
-        traces = set()
-        for call in calls:
-            home, first, name = self._resolve(path, call)
-            if name and leaves_a_trace(name):
-                traces.add(Kind.LIBRARY.of(package_of(name)))
-            if (cell := Kind.GLOBAL.of(home, first)) in self._unseen and first != call:
-                traces.add(cell)
-        return traces
-
-    def _traces_of_functions(self, path: str) -> set[Cell]:
-        """Of all that an import, or the hooks, ran."""
-        if path not in self._traces:
-            details = self.program.details
-            module = details.modules.get(path)
-            footprint = details.hooks if path == HOOKS else module.footprint if module else []
-            self._traces[path] = set()
-            for cell in footprint:
-                if cell.startswith(Kind.RAN) and not cell.endswith(model.TOP_LEVEL):
-                    self._traces[path] |= self._traces_of_function(cell)
-        return self._traces[path]
-
-    def _traces_of_function(self, cell: Cell) -> set[Cell]:
-        if cell not in self._traces:
-            home, name = model.place(cell)
-            outlines = self.program.record.outline(home), self.evidence.edited.get(home, Outline())
-            versions: list[Function] = [
-                one.functions[name] for one in outlines if name in one.functions
-            ]
-            calls = [call for function in versions for call in function.calls]
-            self._traces[cell] = self._traces_of_calls(home, calls)
-        return self._traces[cell]
-
-    def _resolve(self, path: str, call: str) -> tuple[str, str, str]:
-        """The module and the global at which a call starts, and its name if it is a library's."""
-        if call.startswith("@"):
-            package = call[1:].partition(".")[0].removesuffix("=")
-            return path, "", "" if not package or package in self.program.paths else call[1:]
-        first, *rest = call.removesuffix("=").split(".")
-        assigns = "=" if call.endswith("=") else ""
-        for holdings in self._holdings(path):
-            if library := holdings.libraries.get(first):
-                return path, first, ".".join([library, *rest]) + assigns
-            held = holdings.holds.get(Kind.GLOBAL.of(path, first), [])
-            if rest and len(held) == 1 and held[0].startswith(Kind.NAMESPACE):
-                return self._resolve(model.subject(held[0]), ".".join(rest) + assigns)
-        return path, first, ""
-
-    def _calls_the_project(self, path: str, statement: Statement) -> bool:
-        is_class = bool(statement.within) and statement.within in statement.binds
-        return is_class or any(not self._resolve(path, call)[2] for call in statement.calls)
 
     def _differing(self) -> set[Cell]:
         before, today = self.evidence.before.values, self.evidence.today.values
@@ -269,13 +249,13 @@ class Comparing:
     def _is_plainly_real(self, cell: Cell) -> bool:
         if cell == Piece.OPTIONS.of():
             return HOOKS in self.disturbed
-        if cell.startswith(Kind.PROCESS) or cell.endswith(".__subclasses__"):
+        if cell.startswith((Kind.PROCESS, Kind.ROUTE)) or cell.endswith(".__subclasses__"):
             return True
         comes_or_goes = cell in self.steps.added or cell not in self.evidence.today.values
         path, name = model.place(cell)
         if comes_or_goes or path in self.evidence.edited:
             return True
-        if not cell.startswith(Kind.MEMBER):
+        if self.evidence.only_late or not cell.startswith(Kind.MEMBER):
             return path in self.disturbed
         owner = name.rpartition(".")[0]
         return any(statement.within == owner for statement in self._active.get(path, ()))
@@ -329,7 +309,7 @@ class Comparing:
     def _is_reordered(self) -> bool:
         sides = self.evidence.before.modules, self.evidence.today.modules
         before, today = ([path for path in side if path in self._imported] for side in sides)
-        return before != today
+        return before != today and not self.evidence.only_late
 
 
 def _describe(path: str, statement: Statement) -> str:

@@ -2,6 +2,7 @@
 
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind
+from pinfold.gate.select.comparison import Comparing
 from pinfold.gate.select.evidence import (
     Comparison,
     Decision,
@@ -10,8 +11,9 @@ from pinfold.gate.select.evidence import (
     Leftovers,
     Record,
 )
-from pinfold.gate.select.readers import Search, Steps
+from pinfold.gate.select.readers import Steps
 from pinfold.gate.select.scopes import Scopes
+from pinfold.gate.select.search import Search
 from pinfold.gate.store.records import HOOKS
 
 _WORTH_KEEPING = (Kind.RAN, Kind.THROUGH, Kind.FIXTURE, *model.INPUTS)
@@ -22,11 +24,13 @@ def decide(record: Record, evidence: Evidence) -> Decision:
     scopes = Scopes(record)
     steps = Steps(record, scopes)
     decision = Decision()
+    comparing = None
     match evidence:
         case Edits():
             search = _after_edits(steps, evidence, decision)
         case Comparison():
-            search = _after_comparison(steps, evidence, decision)
+            comparing = _after_comparison(steps, evidence, decision)
+            search = comparing.search
         case Leftovers():
             search = _after_tests(steps, evidence, decision)
     for bits, reason in search.reasons():
@@ -37,6 +41,8 @@ def decide(record: Record, evidence: Evidence) -> Decision:
         if search.found >> number & 1:
             decision.stale.add(path)
     decision.reached = _reached(steps, search)
+    if comparing:
+        comparing.find_waiting()
     return decision
 
 
@@ -44,7 +50,8 @@ def _after_edits(steps: Steps, evidence: Edits, decision: Decision) -> Search:
     scopes = steps.scopes
     search = Search(steps, scopes.all)
     for cell, reason in evidence.cells.items():
-        search.start(cell, [reason], scopes.tests if cell.startswith(Kind.LIBRARY) else scopes.all)
+        among = scopes.running if cell.startswith(Kind.LIBRARY) else scopes.all
+        search.start(cell, [reason], among)
     search.run()
     for bits, chain in search.reasons(~scopes.tests):
         if bits & scopes.hooks:
@@ -56,9 +63,7 @@ def _after_edits(steps: Steps, evidence: Edits, decision: Decision) -> Search:
     return search
 
 
-def _after_comparison(steps: Steps, evidence: Comparison, decision: Decision) -> Search:
-    from pinfold.gate.select.comparison import Comparing
-
+def _after_comparison(steps: Steps, evidence: Comparison, decision: Decision) -> Comparing:
     comparing = Comparing(steps, evidence, decision)
     comparing.run()
     # A test's marks, parameters and fixtures are compared once pytest has collected it again.
@@ -73,12 +78,12 @@ def _after_comparison(steps: Steps, evidence: Comparison, decision: Decision) ->
                 found.add(path)
     if HOOKS in decision.disturbed:
         decision.stale.update(evidence.files)
-    return comparing.search
+    return comparing
 
 
 def _after_tests(steps: Steps, evidence: Leftovers, decision: Decision) -> Search:
     scopes = steps.scopes
-    search = Search(steps, scopes.tests)
+    search = Search(steps, scopes.running)
     for leftover in evidence.found:
         writer = leftover.writer.rpartition("::")[2]
         reason = [f"{model.describe(leftover.cell)}, which {writer} leaves otherwise"]
@@ -93,10 +98,21 @@ def _after_tests(steps: Steps, evidence: Leftovers, decision: Decision) -> Searc
             later = scopes.tests & ~scopes.of_tests([leftover.position])
         else:
             later = scopes.after(position)
-        for cell in steps.program.aliases(leftover.cell):
-            search.start(cell, reason, later & ~met_it)
+        setups = scopes.running & ~scopes.tests & ~scopes.before_all_tests
+        for cell in _ways_to(steps, leftover.cell):
+            search.start(cell, reason, later & ~met_it | setups)
     search.run()
     return search
+
+
+def _ways_to(steps: Steps, cell: Cell) -> set[Cell]:
+    """A table of routes that a test has altered no longer is what its cells say."""
+    cells = steps.program.aliases(cell)
+    for alias in list(cells):
+        holdings = steps.program.links.modules.get(model.place(alias)[0])
+        if holdings and alias in holdings.tables:
+            cells |= {model.ANY_REQUEST, model.ANY_REVERSAL}
+    return cells
 
 
 def _reached(steps: Steps, search: Search) -> set[Cell]:

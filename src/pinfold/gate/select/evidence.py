@@ -42,6 +42,11 @@ class Comparison:
     disturbed: dict[str, Chain] = field(default_factory=dict)
     held_before: dict[str, Holdings] = field(default_factory=dict)  # by the edited modules
     is_whole: bool = True  # today's run has imported for all the files that the earlier one did
+    awaitable: Collection[str] = ()  # modules that a test imports, which can be compared after it
+    may_wait: bool = False  # a further wave can follow
+    only_late: bool = False  # the snapshots are of modules that tests import; these are the rest:
+    early: Collection[str] = ()
+    passed: Collection[Address] = ()  # on today's code
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,15 @@ Evidence = Edits | Comparison | Leftovers
 
 
 @dataclass
+class Probe:
+    """Any one of these tests will show it."""
+
+    tests: list[Address]
+    reason: Chain
+    must_pass: bool = False  # if it fails, the waiting tests would too
+
+
+@dataclass
 class Decision:
     everything: Chain | None = None  # why every test is due, if it is
     due: dict[Address, Chain] = field(default_factory=dict)
@@ -71,3 +85,7 @@ class Decision:
     disturbed: dict[str, Chain] = field(default_factory=dict)  # imports by path, and HOOKS
     differing: list[Cell] = field(default_factory=list)  # between two snapshots, noise included
     reached: set[Cell] = field(default_factory=set)  # the code and inputs that the change led to
+    # These tests are due unless running the probes shows that they need not be.
+    waiting: dict[Address, Chain] = field(default_factory=dict)
+    awaited: dict[str, Chain] = field(default_factory=dict)  # modules to compare once imported
+    probes: list[Probe] = field(default_factory=list)

@@ -147,6 +147,12 @@ class Program:
             for holder, held in holdings.holds.items():
                 for cell in held:
                     index[cell].append(holder)
+        return dict(index)
+
+    @cached_property
+    def later_holders(self) -> Index:
+        """As `holders`, for fixtures and for the cells into which tests have put something."""
+        index: Index = defaultdict(list)
         for holder, held in self.links.later.items():
             aliases = self.aliases(holder)
             for cell in held:
@@ -189,6 +195,30 @@ class Program:
     @cached_property
     def open_classes(self) -> set[Cell]:
         return set(self.links.open_classes)
+
+    @cached_property
+    def models(self) -> set[Cell]:
+        return set(self.links.models)
+
+    @cached_property
+    def plain(self) -> set[Cell]:
+        return set(self.links.plain)
+
+    @cached_property
+    def fields(self) -> set[str]:
+        """The names that classes bind other than by `def`. A library that is given such a class as
+        a schema may ask any object for them."""
+        names: set[str] = set()
+        for path in self.details.modules:
+            outline = self.record.outline(path)
+            bound = {name for part in outline.statements if part.within for name in part.binds}
+            bound.difference_update(name.partition("#")[0] for name in outline.functions)
+            names.update(name.rpartition(".")[2] for name in bound)
+        return names
+
+    def has_routes(self, path: str) -> bool:
+        holdings = self.links.modules.get(path)
+        return bool(holdings and holdings.tables)
 
     @cached_property
     def unseen(self) -> set[Cell]:

@@ -2,26 +2,23 @@
 
 A footprint holds what was seen: functions that ran, files that were opened. From those a scope can
 get to more. A function loads its globals, a global holds a class, a class has members. `Search`
-walks such steps backwards, from a changed cell to the footprints, carrying the set of scopes for
-which each step so far is open. A step may be open only to some: a member of a class is read by
-those who hold the class *and* may ask for that name.
+walks such steps backwards, from a changed cell to the footprints. A step may be open only to some
+scopes: a member of a class is read by those who hold the class *and* may ask for that name.
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property, reduce
-from operator import or_
+from operator import and_, or_
 
 from pinfold.gate import model
 from pinfold.gate.model import TOP_LEVEL, Cell, Kind, Piece
-from pinfold.gate.select.evidence import Record, TookTooLong
+from pinfold.gate.purity import trace_of
+from pinfold.gate.select.evidence import Record
 from pinfold.gate.select.program import Program
 from pinfold.gate.select.scopes import Bits, Scopes
+from pinfold.gate.select.search import ANY, EVERYTHING, Search
 from pinfold.gate.source.outline import Function
-from pinfold.gate.store.records import Chain
 
-ANY: Bits = -1
-EVERYTHING: Cell = Kind.PROCESS.of("everything")  # what every scope reads
 Step = tuple[Cell, Bits]  # where a scope may have come from, and the scopes for which it is open
 
 # Python's own ways to look at more than a value. These widen: without them nobody would read it.
@@ -32,7 +29,6 @@ _OWN_MODULE = ("module", "getmodule", "__globals__", "f_globals")
 _ASKED_BY_C = frozenset(("keys", "read", "readline", "write", "flush", "fileno", "close", "send"))
 _ONLY_BY_NAME = ("__doc__", "__subclasses__")
 _READ_BY_C = ("TZ", "LANG", "LC_ALL")
-_SILENT = (Kind.FUNCTION, Kind.NAMESPACE, Kind.FOUND, Kind.ALL_OF, Kind.BEHIND, EVERYTHING)
 
 
 class Steps:
@@ -43,6 +39,7 @@ class Steps:
         self.scopes = scopes
         self.program = Program(record)
         self.added: set[Cell] = set()  # cells that are new, which only a look can have missed
+        self.late_imports: Bits = ANY  # of the imports, those that may come after a test
         self.test_prefixes: tuple[str, ...] = ()
         self._spelling: dict[str, Bits] = {}
         self._passed: dict[str, Bits] = {}
@@ -53,6 +50,8 @@ class Steps:
         kind = model.kind(cell)
         if kind is Kind.MEMBER:
             return self._member(cell, has_changed)
+        if kind is Kind.CLASS:
+            return self._class(cell, has_changed)
         return _STEPS.get(kind, Steps._input)(self, cell)
 
     def _using(self, cells: Iterable[Cell]) -> Bits:
@@ -88,7 +87,7 @@ class Steps:
         program = self.program
         if name in _ASKED_BY_C or name in program.links.asked:
             return ANY
-        if model.word(name) in program.quoters:
+        if model.word(name) in program.quoters or name in program.fields:
             return ANY
         bits = 0
         for package, names in program.vocabulary.items():
@@ -98,14 +97,20 @@ class Steps:
                 bits |= self._users[package]
         return bits | self.readers(self.record.data_naming(name))
 
-    def readers(self, cells: Iterable[Cell], among: Bits | None = None) -> Bits:
-        search = Search(self, self.scopes.tests if among is None else among)
+    def readers(self, cells: Iterable[Cell]) -> Bits:
+        """Tests, and session's fixtures."""
+        search = Search(self, self.scopes.tests | self.scopes.fixtures)
         for cell in cells:
             search.start(cell, [], has_changed=False)
         return search.run()
 
     def _held(self, cell: Cell) -> Iterator[Step]:
-        return ((holder, ANY) for holder in self.program.holders.get(cell, ()))
+        for holder in self.program.holders.get(cell, ()):
+            yield holder, ANY
+        # What a test has put somewhere was not there yet for the scopes that come before them all.
+        afterwards = self.scopes.tests | self.scopes.fixtures & ~self.scopes.before_all_tests
+        for holder in self.program.later_holders.get(cell, ()):
+            yield holder, ANY if holder.startswith(Kind.FIXTURE) else afterwards | self.late_imports
 
     def _imported(self, cell: Cell) -> Iterator[Step]:
         return ((function, ANY) for function in self.program.importers.get(cell, ()))
@@ -115,13 +120,23 @@ class Steps:
         for loader in self.program.loaders(path, name):
             yield loader, ANY
         yield from self._imported(cell)
+        yield from self._input(cell)  # an adapter has seen it being read
         yield Kind.ALL_OF.of(path), ANY
+        yield from self._by_dotted_name(path, name)
         if cell not in self.added:
             yield Kind.FOUND.of(path), ANY
             yield model.asking_for(name), 0 if name.startswith("__") or name == "dir" else ANY
         is_test = path in self.record.files and name.startswith(self.test_prefixes)
         asking = self.spelling(name) if is_test else self._asking(name, self._passing(path))
         yield Kind.NAMESPACE.of(path), asking
+
+    def _by_dotted_name(self, path: str, name: str) -> Iterator[Step]:
+        """Settings name things as "app.module.name". A library then takes them from `sys.modules`,
+        with no import that could be seen."""
+        module = self.program.details.modules.get(path)
+        for dotted in module.names if module else ():
+            for quoter in self.program.quoters.get(model.word(f"{dotted}.{name}"), ()):
+                yield Kind.ALL_OF.of(quoter), self.scopes.running
 
     def _passing(self, path: str) -> Bits:
         """The scopes in which a module may get to code that computes names. The others only ever
@@ -131,7 +146,7 @@ class Steps:
             cell = Kind.NAMESPACE.of(path)
             functions = list(program.importers.get(cell, ()))
             bits = self._any_module | self.spelling(*_OWN_MODULE)
-            for holder in program.holders.get(cell, ()):
+            for holder, _ in self._held(cell):
                 if program.is_name_for(holder, cell):
                     functions += program.passers.get(model.word(model.place(holder)[1]), ())
                 else:
@@ -145,7 +160,7 @@ class Steps:
         spellers = set(self.program.spellers.get(model.word("modules"), ()))
         functions = (entry for entry in self.program.functions if entry[1] in spellers)
         looking = [ran for _, ran, function in functions if _uses_sys(function)]
-        return self._using(looking) & self.scopes.tests
+        return self._using(looking) & (self.scopes.tests | self.scopes.fixtures)
 
     def _namespace(self, cell: Cell) -> Iterator[Step]:
         path = model.subject(cell)
@@ -153,14 +168,15 @@ class Steps:
         yield from self._imported(cell)
         yield Kind.FOUND.of(path), ANY
         yield EVERYTHING, self._any_module
-        if looking := self.spelling(*_OWN_MODULE) & self.scopes.tests:
+        if looking := self.spelling(*_OWN_MODULE) & self.scopes.running:
             for function in self.program.functions_of(path):
                 yield function, looking
 
     def _all_of(self, cell: Cell) -> Iterator[Step]:
         yield from self._imported(cell)
+        yield from self._input(cell)
         for package in self.program.details.kept.get(model.subject(cell), ()):
-            yield Kind.LIBRARY.of(package), self.scopes.tests
+            yield Kind.LIBRARY.of(package), self.scopes.running
 
     def _member(self, cell: Cell, has_changed: bool) -> Iterator[Step]:
         path, name = model.place(cell)
@@ -171,6 +187,8 @@ class Steps:
             yield owner, self.spelling(name)
         elif owner in self.program.open_classes:
             yield owner, ANY
+        elif owner in self.program.models:
+            yield owner, self._asking_a_model(cell, name, has_changed)
         elif name == "__annotations__" and self.program.is_decorated(path, qualname):
             yield owner, ANY  # its decorator's library may evaluate them once, and keep the result
         elif has_changed:
@@ -178,11 +196,37 @@ class Steps:
         else:
             yield owner, self._asking(name)
 
-    def _class(self, cell: Cell) -> Iterator[Step]:
+    def _asking_a_model(self, member: Cell, name: str, has_changed: bool) -> Bits:
+        if member not in self.program.plain:
+            return ANY
+        bits = self._asking(name)
+        spellers = self.program.spellers.get(model.word(name), ())
+        if not any(speller.endswith(TOP_LEVEL) for speller in spellers):
+            bits &= ~self.scopes.statements  # as `ForeignKey(Order)`, which takes no method
+        return bits | self._asked_by_libraries(name) if has_changed else bits
+
+    def _class(self, cell: Cell, has_changed: bool) -> Iterator[Step]:
         path, qualname = model.place(cell)
+        running = self.scopes.running
         yield from self._held(cell)
         for method in self.program.functions_of(path, f"{qualname}."):
             yield method, ANY
+        holdings = self.program.links.modules.get(path)
+        for maker in holdings.makers.get(qualname, ()) if holdings else ():
+            if table := trace_of(maker):  # in which the library has filed the class
+                yield table, running
+        if has_changed:  # its bases may be a library's, or may not have been compared
+            yield EVERYTHING, self.spelling("__subclasses__") & running
+
+    def _route(self, cell: Cell) -> Iterator[Step]:
+        running = self.scopes.tests | self.scopes.fixtures
+        words = model.words_of(cell)
+        yield words[0], reduce(and_, map(self.scopes.using, words))
+        listing = self.spelling(*model.LISTING_ROUTES)
+        yield EVERYTHING, listing & running
+        holdings = self.program.links.modules.get(model.place(cell)[0])
+        for table in holdings.tables if holdings else ():
+            yield table, listing & ~self.scopes.statements
 
     def _part_of_function(self, cell: Cell) -> Iterator[Step]:
         name = model.subject(cell)
@@ -196,7 +240,8 @@ class Steps:
 
     def _lines(self, cell: Cell) -> Iterator[Step]:
         path, name = model.place(cell)
-        using, tests = self.scopes.using, self.scopes.tests
+        using = self.scopes.using
+        tests = self.scopes.tests | self.scopes.fixtures
         looking = using(model.asking_for(model.FRAME_LINES))
         if not _LOGGING.isdisjoint(self.record.outline(path).functions[name].words):
             looking |= using(model.asking_for(model.LOGGED_LINES))
@@ -205,7 +250,7 @@ class Steps:
 
     def _code(self, cell: Cell) -> Iterator[Step]:
         name = model.subject(cell)
-        tests = self.scopes.tests
+        tests = self.scopes.running
         yield Kind.BEHIND.of(name), tests
         callers = self.program.details.callers.get(cell, ())
         if callers and not self.scopes.using(cell):
@@ -232,7 +277,7 @@ class Steps:
         return self._served[library_code]
 
     def _input(self, cell: Cell) -> Iterator[Step]:
-        tests = self.scopes.tests
+        tests = self.scopes.running
         yield from self._held(cell) if cell.endswith((".so", ".pyd")) else ()
         for caller in self.program.details.callers.get(cell, ()):
             if not caller.startswith(Kind.RAN):
@@ -253,11 +298,11 @@ class Steps:
 
     def _process(self, cell: Cell) -> Iterator[Step]:
         piece, name = model.place(cell)
-        tests = self.scopes.tests
+        tests = self.scopes.running
         if piece == Piece.VARIABLE and name not in _READ_BY_C:
             yield Kind.VARIABLE.of(name), ANY
             yield model.ENVIRON, ANY
-        elif piece == Piece.SETTING:
+        elif piece in (Piece.SETTING, Piece.GENERATOR):
             yield Kind.LIBRARY.of(name), tests
         elif piece == Piece.STUB:
             yield Kind.IMPORT.of(name), tests
@@ -267,7 +312,7 @@ class Steps:
         elif piece == Piece.IMPORT_PATH:
             for path in self.program.details.modules:
                 yield Kind.RAN.of(path, TOP_LEVEL), tests
-        elif cell != EVERYTHING:
+        elif cell != EVERYTHING and piece != Piece.CACHED:
             yield EVERYTHING, tests | self.scopes.everything
 
 
@@ -279,7 +324,7 @@ _STEPS: dict[Kind, Callable[[Steps, Cell], Iterable[Step]]] = {
     Kind.GLOBAL: Steps._global,
     Kind.NAMESPACE: Steps._namespace,
     Kind.ALL_OF: Steps._all_of,
-    Kind.CLASS: Steps._class,
+    Kind.ROUTE: Steps._route,
     Kind.FUNCTION: Steps._held,
     Kind.RAN: Steps._code,
     Kind.BEHIND: Steps._behind,
@@ -289,82 +334,3 @@ _STEPS: dict[Kind, Callable[[Steps, Cell], Iterable[Step]]] = {
     Kind.DOC: Steps._part_of_function,
     **dict.fromkeys((Kind.DEFAULTS, Kind.SIGNATURE), Steps._part_of_function),
 }
-
-
-@dataclass(slots=True)
-class _Visit:
-    cell: Cell
-    bits: Bits = 0
-    came_from: list[tuple[Bits, "_Visit"]] = field(default_factory=list)
-    reason: Chain | None = None  # where a search starts
-    has_changed: bool = False
-
-
-class Search:
-    """Breadth first, so that each reason is a shortest one. No scope passes a cell twice."""
-
-    def __init__(self, steps: Steps, wanted: Bits) -> None:
-        self._steps = steps
-        self._wanted = wanted
-        self._next: list[_Visit] = []
-        self._finds: list[tuple[Bits, _Visit]] = []
-        self.passed: dict[Cell, Bits] = {}
-        self.found: Bits = 0
-
-    def start(
-        self, cell: Cell, reason: Chain, among: Bits = ANY, *, has_changed: bool = True
-    ) -> None:
-        self.passed[cell] = self.passed.get(cell, 0) | among
-        self._next.append(_Visit(cell, among, reason=reason, has_changed=has_changed))
-
-    def run(self) -> Bits:
-        """Returns the scopes that have been found since the last call."""
-        before = self.found
-        while self._next:
-            visits, following = self._next, dict[Cell, _Visit]()
-            for visit in visits:
-                self._arrive(visit)
-            for visit in visits:
-                if self._steps.record.is_late():
-                    raise TookTooLong
-                self._leave(visit, following)
-            self._next = list(following.values())
-        return self.found & ~before
-
-    def _arrive(self, visit: _Visit) -> None:
-        using = ANY if visit.cell == EVERYTHING else self._steps.scopes.using(visit.cell)
-        if found := using & visit.bits & self._wanted & ~self.found:
-            self.found |= found
-            self._finds.append((found, visit))
-
-    def _leave(self, visit: _Visit, following: dict[Cell, _Visit]) -> None:
-        bits = visit.bits & self._wanted & ~self.found
-        if not bits:
-            return
-        for cell, is_open in self._steps.to(visit.cell, has_changed=visit.has_changed):
-            passed = self.passed.get(cell, 0)
-            if fresh := bits & is_open & ~passed:
-                self.passed[cell] = passed | fresh
-                step = following.get(cell) or following.setdefault(cell, _Visit(cell))
-                step.bits |= fresh
-                step.came_from.append((fresh, visit))
-
-    def _is_import(self, visit: _Visit) -> bool:
-        """A name that only passes a function, class or module on says nothing new."""
-        before = visit.came_from[0][1].cell
-        is_named = before.startswith((Kind.FUNCTION, Kind.CLASS, Kind.NAMESPACE))
-        return is_named and self._steps.program.is_name_for(visit.cell, before)
-
-    def reasons(self, among: Bits = ANY) -> Iterator[tuple[Bits, Chain]]:
-        """The scopes that were found, in groups with one reason each."""
-        stack = [(bits & among, visit, list[str]()) for bits, visit in self._finds]
-        while stack:
-            bits, visit, tail = stack.pop()
-            if not bits:
-                continue
-            if visit.reason is not None:
-                yield bits, list(dict.fromkeys([*visit.reason, *tail]))
-                continue
-            if not (visit.cell.startswith(_SILENT) or self._is_import(visit)):
-                tail = [model.describe(visit.cell), *tail]
-            stack += [(bits & came, earlier, tail) for came, earlier in visit.came_from]

@@ -24,7 +24,8 @@ def positions_in(bits: Bits) -> Iterator[int]:
 
 class Scopes:
     """The tests come first, in their order. Then come each file's collector, two bits for each
-    import (all of it, and what it did through calls), the hooks, and whatever `add` is given."""
+    import (all of it, and what it did through calls), the hooks, the set-up and the teardown of
+    each session's fixture, and whatever `add` is given."""
 
     def __init__(self, record: Record) -> None:
         self._record = record
@@ -43,6 +44,19 @@ class Scopes:
         self._added: dict[Cell, Bits] = {}
         self.hooks = self.add(record.details.hooks)
         self.everything = self.add(record.details.shared)
+        self.fixture_at: dict[int, Cell] = {}
+        self.fixtures: Bits = 0
+        self.running = self.tests  # with the set-ups, which may meet a library as a test does
+        self.before_all_tests: Bits = 0
+        for cell, fixture in record.details.fixtures.items():
+            setup = self.add(fixture.setup)
+            teardown = self.add(fixture.teardown)
+            self.fixture_at[setup.bit_length() - 1] = cell
+            self.fixture_at[teardown.bit_length() - 1] = cell
+            self.fixtures |= setup | teardown
+            self.running |= setup
+            if fixture.is_first:
+                self.before_all_tests |= setup
         self.statements: Bits = 0  # scopes that may ask an object for any name
         self._known: dict[Cell, Bits] = {}
         self._rows: dict[str, str] = {}
@@ -102,6 +116,10 @@ class Scopes:
             for cell in module.footprint:
                 index.setdefault(cell, []).append(path)
         return index
+
+    def cells_of_kind(self, kind: Kind) -> list[Cell]:
+        """Those that tests have in their footprints."""
+        return [cell for cell in self._in_files if cell.startswith(kind)]
 
     def using(self, cell: Cell) -> Bits:
         """The scopes that have `cell` in their footprint."""

@@ -10,6 +10,7 @@ from pinfold.gate.source.outline import Import
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 
 _WORDS = re.compile(r"[^\W\d]\w*").findall
+_DOTTED = re.compile(r"[^\W\d]\w*+(?:[.:][^\W\d]\w*+)++").fullmatch
 _BY_NAME = frozenset(("getattr", "hasattr", "setattr", "delattr"))
 # Code that mentions one of these may use names that it does not spell.
 _REFLECTING = frozenset(
@@ -108,6 +109,8 @@ class Mentions:
         self.tokens.append(hex(value) if type(value) is int else value)  # `repr` has a limit
         if type(value) is str:
             self.strings.update(_WORDS(value))
+            if _DOTTED(value):
+                self.strings.add(value.replace(":", "."))
 
     def _attribute(self, node: ast.Attribute) -> None:
         self.attributes.add(node.attr)

@@ -2,7 +2,7 @@
 
 import msgspec
 
-VERSION = 9
+VERSION = 10
 
 Import = tuple[str, str]  # a module, with a dot for each level if relative, and a name or ""
 

@@ -8,12 +8,15 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
+from pinfold.gate.model import Address, Cell
 from pinfold.gate.store.database import Store
 from pinfold.gate.store.held import take
 from pinfold.gate.store.records import (
+    DUE,
     PASSED,
     SETTLED,
     Baseline,
+    Chain,
     Details,
     FileEntry,
     FileRecord,
@@ -63,6 +66,9 @@ class Ledger:
     def __init__(self, store: Store, state: State) -> None:
         self.store, self.state = store, state
         self.dirty: set[str] = set()
+        # Settled tests that wait for what this run will show; see `run.waiting`. They are saved as
+        # due, so that a run which ends early leaves no pass that was never confirmed.
+        self.waiting: dict[Address, Chain] = {}
         self.has_lost_a_part = False  # without which no change can be judged
         self._records: dict[str, FileRecord] = {}
         self._own_id = os.urandom(11)  # of the large parts, which each save then writes over
@@ -94,11 +100,27 @@ class Ledger:
 
     def rebase(self, files: set[str], snapshot: Snapshot) -> None:
         """From now on, the passes of these files hold beside this snapshot."""
+        former = [old for old in self.state.baselines if not files.isdisjoint(old.files)]
+        if len(former) == 1 and former[0].late:
+            values = self.late_values(former[0])
+            snapshot.late = {path: values[path] for path in values.keys() - snapshot.modules}
         for baseline in self.state.baselines:
             baseline.files = [path for path in baseline.files if path not in files]
         kept = [baseline for baseline in self.state.baselines if baseline.files]
         new = Baseline(self.store.put(snapshot), sorted(files), snapshot.modules)
+        new.late = sorted(snapshot.late)
         self.state.baselines = [*kept, new]
+
+    def late_values(self, baseline: Baseline) -> dict[str, dict[Cell, str]]:
+        values = self.snapshot(baseline).late if baseline.late else {}
+        return {path: values[path] for path in baseline.late if path in values}
+
+    def add_late_values(self, baseline: Baseline, values: dict[str, dict[Cell, str]]) -> None:
+        snapshot = self.snapshot(baseline)
+        if not self.has_lost_a_part:
+            late = self.late_values(baseline) | values
+            baseline.snapshot = self.store.put(replace(snapshot, late=late))
+            baseline.late = sorted(late)
 
     def peek(self, path: str) -> FileRecord:
         """As `record`, for one that may no longer exist."""
@@ -162,7 +184,7 @@ class Ledger:
     def flush_files(self) -> None:
         """Bring the state's entries up to date with the records that changed."""
         for path in self.dirty:
-            record = _compact(self._records[path])
+            record = self._as_saved(path)
             passed = sum(test.outcome == PASSED for test in record.tests)
             self.state.files[path] = FileEntry(
                 self.store.put(record),
@@ -173,6 +195,17 @@ class Ledger:
                 record.stale or any(t.always or t.outcome not in SETTLED for t in record.tests),
             )
         self.dirty.clear()
+
+    def _as_saved(self, path: str) -> FileRecord:
+        record = _compact(self._records[path])
+        if not self.waiting:
+            return record
+        tests = []
+        for test in record.tests:
+            why = self.waiting.get((path, test.name))
+            waits = why and test.outcome in SETTLED
+            tests.append(replace(test, outcome=DUE, why=why) if waits else test)
+        return replace(record, tests=tests)
 
 
 def _compact(record: FileRecord) -> FileRecord:

@@ -17,6 +17,7 @@ from pinfold.gate.store.records import (
     Holdings,
     Links,
     Module,
+    SessionFixture,
     Test,
     to_bytes,
 )
@@ -80,12 +81,23 @@ def _merge_details(ours: Details, theirs: Details) -> None:
         table = getattr(ours, name)
         for key, found in getattr(theirs, name).items():
             table[key] = sorted({*table.get(key, ()), *found})
+    for cell, fixture in theirs.fixtures.items():
+        merge_fixture(ours, cell, fixture)
     ours.libraries = theirs.libraries | ours.libraries
     ours.binaries |= theirs.binaries
     for path, module in theirs.modules.items():
         own = ours.modules.setdefault(path, Module(failed=module.failed))
         own.names = sorted({*own.names, *module.names})
         own.footprint = sorted({*own.footprint, *module.footprint})
+
+
+def merge_fixture(details: Details, cell: Cell, new: SessionFixture) -> None:
+    old = details.fixtures.get(cell, new)
+    details.fixtures[cell] = SessionFixture(
+        sorted({*old.setup, *new.setup}),
+        sorted({*old.teardown, *new.teardown}),
+        old.is_first and new.is_first,
+    )
 
 
 def _absorb_file(ledger: Ledger, path: str, theirs: FileRecord) -> list[str]:
@@ -133,6 +145,8 @@ def merge_links(links: Links, new: Links, *, is_whole: bool = False) -> None:
         links.sharing = [pair for pair in links.sharing if not _within(pair, new)]
     links.sharing = sorted({*links.sharing, *new.sharing})
     links.open_classes = sorted({*links.open_classes, *new.open_classes})
+    links.models = sorted({*links.models, *new.models})
+    links.plain = sorted({*links.plain, *new.plain})
     links.asked = sorted({*links.asked, *new.asked})
     for package, names in new.vocabulary.items():
         known = links.vocabulary.get(package, "")
@@ -149,4 +163,5 @@ def _merged(old: Holdings, new: Holdings) -> Holdings:
         if old.holds[cell] != new.holds[cell]:
             holds[cell] = sorted({*old.holds[cell], *new.holds[cell]})
     unseen = sorted({*old.unseen, *new.unseen})
-    return Holdings(holds, unseen, old.libraries | new.libraries, old.makers | new.makers)
+    tables = sorted({*old.tables, *new.tables})
+    return Holdings(holds, unseen, old.libraries | new.libraries, old.makers | new.makers, tables)

@@ -88,6 +88,14 @@ class Module(_Record):
     failed: bool = False
 
 
+class SessionFixture(_Record):
+    """The code that it ran. Its users hold the fixture's cell, and the inputs that it read."""
+
+    setup: list[Cell] = []
+    teardown: list[Cell] = []
+    is_first: bool = False  # it is set up before any test has run
+
+
 class Details(_Record):
     """Read only when something has changed. The tables are made of `observe.tracer.Note`s."""
 
@@ -106,6 +114,7 @@ class Details(_Record):
     libraries: dict[str, str] = {}  # in the order of import
     binaries: dict[str, str] = {}  # each file of compiled code that was loaded, with its package
     reached: list[Cell] = []  # what the changes led to, until no test is due for them any more
+    fixtures: dict[Cell, SessionFixture] = {}
 
 
 class Holdings(_Record):
@@ -115,6 +124,7 @@ class Holdings(_Record):
     unseen: list[Cell] = []  # those whose digest does not show all of their value
     libraries: dict[str, str] = {}  # by global: the dotted name of what it is, if a library's
     makers: dict[str, list[str]] = {}  # by class: the library code that makes it, or a cell
+    tables: list[Cell] = []  # the globals that have a table of routes, split into cells
 
 
 class Links(_Record):
@@ -126,6 +136,8 @@ class Links(_Record):
     open_classes: list[Cell] = []  # a library may ask these for any member
     asked: list[str] = []  # names that `isinstance` looks for on any object
     vocabulary: dict[str, str] = {}  # by library: the names in its code that ran
+    models: list[Cell] = []  # classes of which a library may ask for any member but `plain` ones
+    plain: list[Cell] = []  # their methods and properties that override nothing of the library's
 
 
 class Snapshot(_Record):
@@ -134,6 +146,7 @@ class Snapshot(_Record):
     modules: list[str] = []  # in the order in which their imports ended
     values: dict[Cell, str] = {}
     test_prefixes: list[str] = []  # pytest's `python_functions`
+    late: dict[str, dict[Cell, str]] = {}  # by path: the values of a module that a test imports
 
 
 class Baseline(_Record):
@@ -147,6 +160,7 @@ class Baseline(_Record):
     modules: list[str]
     edited: dict[str, str] = {}  # by path: the source's digest before its top level changed
     disturbed: dict[str, Chain] = {}  # by path: what else its import read; HOOKS for pytest's
+    late: list[str] = []  # the paths in the snapshot's `late` whose values still hold
 
     @property
     def in_doubt(self) -> bool:

@@ -13,6 +13,7 @@ from pinfold.core.files import write_atomically
 from pinfold.gate.environment import differences, key_of
 from pinfold.gate.model import INPUTS
 from pinfold.gate.run.carry import Carry
+from pinfold.gate.run.deciding import Deciding
 from pinfold.gate.run.request import GateRequest, Setting
 from pinfold.gate.store.database import Row, blobs_of, pack, unpack
 from pinfold.gate.store.ledger import Ledger
@@ -169,7 +170,7 @@ def _merge(setting: Setting, states: list[State]) -> State:
     ledgers = [Ledger(setting.store, state) for state in states]
     for ledger in ledgers:
         if changed := world.changed(ledger.state.values, ledger.state.salt):
-            Carry(ledger, changed, world, outlines).run()
+            Carry(Deciding(ledger, world, outlines), changed).run()
     first, salt = ledgers[0], states[0].salt
     for ledger in ledgers[1:]:
         absorb(first, ledger, lambda fact: world.value(fact, salt))

@@ -92,7 +92,9 @@ class Leaving:
         link.tracer.settle()
         self._hook_codes = len(link.tracer.session.codes)
         modules = self._new_modules()
-        of_the_process = self._process.digests() if takes_snapshot else {}
+        of_the_process = (
+            self._process.digests(is_seeded=self._is_seeded()) if takes_snapshot else {}
+        )
         watching = None if link.orders.dry_run else Watching(walker, self._process)
         with walker.walking():
             if takes_snapshot:
@@ -105,7 +107,7 @@ class Leaving:
                 link.tracer.record_uses(survey.registries)
                 self._has_snapshot = True
             else:
-                self._survey(modules)
+                self._survey(modules, are_late=False)
             if watching:
                 watching.add_modules(modules)
         self.watching = watching
@@ -119,13 +121,24 @@ class Leaving:
         ran = list(tracer.calls.known.values())
         return [code for code in ran if tracer.origins.of(code.co_filename)[0] is PROJECT]
 
-    def _survey(self, modules: dict[str, ModuleType]) -> None:
-        unknown = modules.keys() - self.link.orders.linked
-        if unknown:
-            survey = Survey(self.walker, self._derived)
-            survey.add({path: modules[path] for path in unknown})
-            self.link.batch.links.append(survey.links)
-            self.link.tracer.record_uses(survey.registries)
+    def _is_seeded(self) -> bool:
+        return any("seed" in code.co_names for code in self._own_code())
+
+    def _survey(self, modules: dict[str, ModuleType], *, are_late: bool) -> None:
+        orders, batch = self.link.orders, self.link.batch
+        paths = modules.keys() - orders.linked
+        if are_late:
+            paths |= orders.resurveyed.intersection(modules)
+        if not paths:
+            return
+        survey = Survey(self.walker, self._derived)
+        survey.add({path: modules[path] for path in paths})
+        batch.links.append(survey.links)
+        self.link.tracer.record_uses(survey.registries)
+        if are_late:
+            batch.late_values |= {path: {} for path in modules if path in paths}
+            for cell, value in survey.values.items():
+                batch.late_values[model.place(cell)[0]][cell] = value
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
@@ -146,7 +159,7 @@ class Leaving:
             each = CLOSE_LOOK.each * _CLOSELY // max(count, _CLOSELY)
             budget = Budget(max(each, RECORDING.each), CLOSE_LOOK.at_first)
         watching.allow(budget)
-        if any("seed" in code.co_names for code in self._own_code()):
+        if self._is_seeded():
             watching.seeded()
         tracer.settle()
         codes = tracer.session.codes[self._hook_codes :]
@@ -233,7 +246,7 @@ class Leaving:
             self._after(Kind.MODULE.of(path), scope, scope.codes)
             modules = self._new_modules()
             with self.walker.walking():
-                self._survey(modules)
+                self._survey(modules, are_late=True)
                 self.watching.add_modules(modules)
 
     @_safely

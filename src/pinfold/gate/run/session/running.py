@@ -17,6 +17,8 @@ from pinfold.gate.run.session.link import Link
 from pinfold.gate.run.session.picking import ADDRESS, ALWAYS, HOLDS
 from pinfold.gate.store import records
 
+_CODE = (Kind.RAN, Kind.NAME, Kind.THROUGH)
+
 
 class _Shared:
     """A set-up that later tests use without running it."""
@@ -28,6 +30,8 @@ class _Shared:
         self.failed = True
         self.fetched: list[object] = []  # the fixtures that it may have asked for by name
         self.teardown: Scope | None = None
+        # The code of a session's fixture is recorded once, and not with each of its users.
+        self.code: records.SessionFixture | None = None
 
 
 class Running:
@@ -40,6 +44,7 @@ class Running:
         self._used: list[_Shared] = []
         self._ended: list[_Shared] = []
         self._reports: list[pytest.TestReport] = []
+        self._is_first_test = True
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
@@ -66,10 +71,9 @@ class Running:
         outcome, reason = _outcome(self._reports)
         if outcome == records.SKIPPED:  # a fixture that skipped once skips again without running
             self._used += [one for one in self._shared.values() if one.failed]
-        for one in (*self._used, *self._ended):
-            if len(one.scope.cells) > len(one.sent):
-                link.batch.fixtures[one.id] = one.scope.cells - one.sent
-                one.sent = set(one.scope.cells)
+        for shared in (*self._used, *self._ended):
+            self._send(shared)
+        self._is_first_test = False
         seconds = sum(report.duration for report in self._reports)
         used = [one.id for one in self._used]
         link.batch.ran.append(
@@ -78,6 +82,19 @@ class Running:
         if not any(report.failed and report.when == "teardown" for report in self._reports):
             link.batch.torn_down += [one.id for one in self._ended]
         return result
+
+    def _send(self, shared: _Shared) -> None:
+        if len(shared.scope.cells) == len(shared.sent):
+            return
+        fresh = shared.scope.cells - shared.sent
+        shared.sent = set(shared.scope.cells)
+        if shared.code:
+            code = {cell for cell in fresh if cell.startswith(_CODE)}
+            fresh -= code
+            # With the requests and settings, since a step may need these and its code together.
+            shared.code.setup = sorted({*shared.code.setup, *code, *fresh} - {shared.cell})
+            self.link.batch.session_fixtures[shared.cell] = shared.code
+        self.link.batch.fixtures[shared.id] = fresh
 
     def _spelled(self, item: pytest.Item, path: str) -> Iterator[Cell]:
         """What a test depends on even if it is skipped before it starts."""
@@ -110,7 +127,11 @@ class Running:
     ) -> Generator[None, object, object]:
         if isinstance(request.node, pytest.Item):  # as is that of a class, outside any class
             return (yield)
+        earlier = self._live()
         shared = self._begin(fixturedef, request.node.nodeid, fixturedef.argname)
+        if isinstance(request.node, pytest.Session) and not hasattr(request, "param"):
+            is_first = self._is_first_test and not self._reports
+            shared.code = records.SessionFixture(setup=earlier, is_first=is_first)
         value = None
         try:
             value = yield
@@ -149,7 +170,13 @@ class Running:
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
         if shared := self._shared.pop(fixturedef, None):
             if shared.teardown:
-                shared.scope.cells |= self.tracer.leave(shared.teardown)
+                found = self.tracer.leave(shared.teardown)
+                if shared.code:
+                    self._send(shared)
+                    shared.code.teardown = sorted({*found, shared.cell, *shared.code.setup})
+                    self.link.batch.session_fixtures[shared.cell] = shared.code
+                    shared.sent.update(cell for cell in found if cell.startswith(_CODE))
+                shared.scope.cells |= found
                 self.leaving.inner_ended(shared.teardown, self._live(), shared.scope.cells)
             self._ended.append(shared)
 
