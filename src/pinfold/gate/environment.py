@@ -1,4 +1,4 @@
-"""What every record silently assumes: the interpreter, what is installed, how pytest is called."""
+"""What every record silently assumes: the interpreter, its encodings, and how pytest is called."""
 
 import os
 import sys
@@ -8,13 +8,14 @@ import msgspec
 
 from pinfold.core.git import Workspace
 from pinfold.gate import frameworks
+from pinfold.gate.model import distribution
 from pinfold.gate.territory import Territory
 from pinfold.gate.volatile import is_volatile
 from pinfold.gate.world import World, digest_of
 
 # The interpreter, the C library and pytest read these where no hook sees it.
-_READ_EARLY = ("PYTHON", "PYTEST_", "LC_", "LD_", "DYLD_")
-_READ_BY_C = ("TZ", "LANG", "LANGUAGE")
+_READ_EARLY = ("PYTHON", "PYTEST_", "LD_PRELOAD", "LD_AUDIT", "DYLD_")
+_READ_BY_C = ("TZ",)
 
 
 class _Folder(msgspec.Struct):
@@ -35,6 +36,7 @@ class Installation:
     def __init__(self, workspace: Workspace) -> None:
         self.root = workspace.root
         self.versions: dict[str, str] = {}
+        self.folders: dict[str, str] = {}  # the `.dist-info` of each
         self.roots = {self.root: ""}
         self.twins: list[str] = []  # other checkouts of this project that imports could lead to
         for folder in dict.fromkeys(sys.path):
@@ -55,8 +57,10 @@ class Installation:
             stem, _, suffix = name.rpartition(".")
             if suffix == "dist-info" or (is_site and suffix in ("egg-info", "egg-link", "egg")):
                 package, _, version = stem.partition("-")
-                version = self._inspect(f"{folder}{os.sep}{name}", package.lower(), version)
-                self.versions.setdefault(package.lower(), version)
+                info = f"{folder}{os.sep}{name}"
+                version = self._inspect(info, package.lower(), version)
+                self.versions.setdefault(distribution(package), version or "unknown")
+                self.folders.setdefault(distribution(package), info)
 
     def _inspect(self, info: str, package: str, version: str) -> str:
         try:
@@ -98,9 +102,7 @@ class Installation:
         return False
 
 
-def describe(
-    installed: Installation, world: World, folder: str, arguments: Iterable[str], salt: bytes
-) -> dict[str, str]:
+def describe(world: World, folder: str, arguments: Iterable[str], salt: bytes) -> dict[str, str]:
     """The environment, entry by entry, so that two of them can say how they differ."""
     main = getattr(sys.modules.get("__main__"), "__spec__", None)
     flags = sys.flags
@@ -109,8 +111,9 @@ def describe(
         "ABI": getattr(sys, "abiflags", ""),
         "platform": f"{sys.platform} {os.uname().machine if hasattr(os, 'uname') else ''}",
         "folder": folder,
+        "encoding": _encodings(),
         "interpreter options": repr(
-            (flags.optimize, flags.dev_mode, flags.utf8_mode, flags.bytes_warning, sys.warnoptions)
+            (flags.optimize, flags.dev_mode, flags.bytes_warning, sys.warnoptions)
         ),
         "`python -m`": str(bool(main) and not flags.safe_path),
         "pytest arguments": world.keyed("\0".join(arguments), salt),
@@ -120,7 +123,16 @@ def describe(
     for name, value in world.environ.items():
         if (name.startswith(_READ_EARLY) or name in _READ_BY_C) and not is_volatile(name):
             entries[f"${name}"] = world.keyed(value, salt)
-    return entries | {f"package {name}": version for name, version in installed.versions.items()}
+    return entries
+
+
+def _encodings() -> str:
+    """Of text files, and of the names of files. That is all that Python takes from the locale."""
+    from _locale import getencoding  # type: ignore[attr-defined,unused-ignore]
+    from codecs import lookup
+
+    text = "utf-8" if sys.flags.utf8_mode else getencoding()
+    return f"{lookup(text).name}/{sys.getfilesystemencoding()}"
 
 
 def key_of(environment: dict[str, str]) -> str:
@@ -131,8 +143,11 @@ def differences(recorded: dict[str, str], today: dict[str, str]) -> list[str]:
     found = []
     for name in sorted(recorded.keys() | today.keys()):
         if (old := recorded.get(name)) != (new := today.get(name)):
-            readable = name.startswith(("package", "Python", "platform", "folder"))
-            found.append(f"{name} ({old or 'none'} → {new or 'none'})" if readable else name)
+            if name.startswith("$"):
+                name += " (Python or pytest reads it as it starts; each value has its own record)"
+            elif name in ("Python", "platform", "folder", "encoding"):
+                name += f" ({old or 'none'} → {new or 'none'})"
+            found.append(name)
     return found
 
 

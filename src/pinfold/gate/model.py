@@ -23,12 +23,15 @@ class Kind(StrEnum):
     LISTED = "list:"  # path
     PROBED = "probe:"  # path
     CONFIG = "config:"  # path. pytest's own part of a settings file.
+    MARKERS = "markers:"  # path. The markers that it registers, which CONFIG leaves out.
     VARIABLE = "env:"  # name
     ENVIRON = "environ:"  # Every variable but the volatile ones.
     PROGRAM = "bin:"  # a name on PATH, or a path outside the project
     NAMES = "names:"  # Which files the tree has, whatever is in them.
     DATA = "data:"  # Every file of the tree but Python's, where it cannot be seen which are opened.
     C_VARIABLES = "c-env:"  # As ENVIRON, but read by whichever compiled code has their names.
+    INSTALLED = "installed:"  # The version of each distribution.
+    SHARED_LIBRARIES = "ld:"  # The files in the folders of LD_LIBRARY_PATH.
     TREE = "tree:"  # the cause, for people. The whole tree, the index and HEAD.
 
     # Parts of a function, each with the subject path::name.
@@ -54,6 +57,7 @@ class Kind(StrEnum):
     ALL_OF = "all:"  # path. The module was handed to code that may use any of its names.
     COLLECTED = "collected:"  # path. pytest looked in the module for tests, marks and fixtures.
     IMPORT = "imp:"  # a module name that led outside the project, or nowhere
+    PACKAGE = "dist:"  # a distribution whose metadata was asked for
     NAME = "name:"  # see `word`. Code without an outline asked for it: a template, a library.
     THROUGH = "through:"  # package::function. Library code that may keep what the project gave it.
     BEHIND = "behind:"  # path::name. A result of the function, kept by somebody who called it.
@@ -62,6 +66,7 @@ class Kind(StrEnum):
     # These only steer the gate.
     COPIED = "copied:"  # see `word`. A table of routes was put into another, which can fail.
     CONNECTED = "net:"  # A connection was attempted.
+    ENDS_THE_SESSION = "last:"  # The project's code tore a session's fixture down after this test.
     LATE_FIXTURE = "late:"  # A fixture was requested by name while the test ran.
 
     def of(self, *parts: str) -> Cell:
@@ -89,7 +94,7 @@ class Piece(StrEnum):
 INPUTS = (
     *(Kind.MODULE, Kind.READ, Kind.LISTED, Kind.PROBED, Kind.CONFIG),
     *(Kind.VARIABLE, Kind.ENVIRON, Kind.PROGRAM, Kind.NAMES, Kind.TREE),
-    *(Kind.DATA, Kind.C_VARIABLES),
+    *(Kind.DATA, Kind.C_VARIABLES, Kind.MARKERS, Kind.INSTALLED, Kind.SHARED_LIBRARIES),
 )
 ENVIRON = Kind.ENVIRON.of()
 NAMES = Kind.NAMES.of()
@@ -97,6 +102,11 @@ DATA = Kind.DATA.of()
 C_VARIABLES = Kind.C_VARIABLES.of()
 CONNECTED = Kind.CONNECTED.of()
 LATE_FIXTURE = Kind.LATE_FIXTURE.of()
+ENDS_THE_SESSION = Kind.ENDS_THE_SESSION.of()
+INSTALLED = Kind.INSTALLED.of()
+SHARED_LIBRARIES = Kind.SHARED_LIBRARIES.of()
+ANY_PACKAGE = Kind.PACKAGE.of("*")
+ENTRY_POINTS = Kind.PACKAGE.of("*entry points")
 
 TOP_LEVEL = "<module>"
 LAMBDA = "<lambda>"
@@ -107,6 +117,7 @@ LISTING_ROUTES = (
     *("routes", "url_map", "iter_rules", "view_functions", "deferred_functions"),
     *("url_patterns", "reverse_dict", "namespace_dict", "app_dict", "tried"),
 )
+ASKING_THE_LOCALE = ("setlocale", "getlocale", "getdefaultlocale")
 ADMIN_SITES = "_registry"  # the table in which Django files admin classes
 REWRITTEN = "assert:"  # before a library's name: pytest rewrites the assertions of this module
 
@@ -174,6 +185,11 @@ def numbered(name: str, line: int, lines: list[int]) -> str:
     return f"{name}#{lines.index(line) + 1}/{len(lines)}"
 
 
+def distribution(name: str) -> str:
+    """As its folder in `site-packages` has it."""
+    return name.lower().replace("-", "_").replace(".", "_")
+
+
 def storable(text: str) -> str:
     """File names and test ids may hold surrogates, which UTF-8 cannot store."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
@@ -181,6 +197,8 @@ def storable(text: str) -> str:
 
 _WORDING = {
     Kind.CONFIG: "pytest's settings in {subject}",
+    Kind.MARKERS: "the markers in {subject}",
+    Kind.PACKAGE: "a look at the installed packages",
     Kind.VARIABLE: "${subject}",
     Kind.ENVIRON: "the environment variables",
     Kind.PROGRAM: "the program {subject}",

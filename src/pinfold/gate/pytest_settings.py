@@ -1,11 +1,32 @@
 """Read pytest's part of a settings file without importing pytest."""
 
-from typing import Any
+import os
+from typing import Any, NamedTuple
 
 from pinfold.core.errors import BadInput
 from pinfold.core.settings import parse_toml
 
 SHARED = ("pyproject.toml", "tox.ini", "setup.cfg")  # with other tools
+
+
+class Parts(NamedTuple):
+    settings: bytes | None  # None if the file has nothing for pytest
+    markers: bytes
+
+
+def parts_of(path: str) -> Parts:
+    """What pytest reads in the file, in a form that its layout does not alter."""
+    with open(path, "rb") as file:
+        content = file.read()
+    try:
+        sections = pytest_sections(path, content.decode())
+        tables = [*sections.values(), *(part.get("ini_options", {}) for part in sections.values())]
+        markers = [table.pop("markers") for table in tables if "markers" in table]
+    except Exception:  # whatever is wrong with it is pytest's to report
+        return Parts(content, b"")
+    if not sections:
+        return Parts(None if os.path.basename(path) in SHARED else content, b"")
+    return Parts(repr(sections).encode(), repr(markers).encode() if markers else b"")
 
 
 def pytest_sections(path: str, text: str) -> dict[str, Any]:

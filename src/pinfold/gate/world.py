@@ -1,6 +1,7 @@
 """Today's value of each cell: digests of files, listings, variables, programs, the tree."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -13,6 +14,7 @@ from pinfold.core.errors import PinfoldError
 from pinfold.core.git import Workspace, git
 from pinfold.gate import model
 from pinfold.gate.model import Kind
+from pinfold.gate.store.records import UNSTABLE, Distribution
 from pinfold.gate.territory import Territory, is_litter, kind_of, listing_of
 from pinfold.gate.volatile import is_volatile
 
@@ -48,17 +50,57 @@ class World:
         self.stamps, self.restamped = stamps, False
         self.on_change: Callable[[Iterable[str]], object] = lambda changed: None
         self.retimed: set[str] = set()  # files whose stamps the tests themselves move
+        self.installed: Mapping[str, str] = {}  # the version of each distribution
+        self.metadata: Mapping[str, str] = {}  # and its `.dist-info` folder
+        self.ignored: list[str] = []  # patterns of the paths that the settings vouch for
+        self.passed_over: set[str] = set()  # those of them that have changed
         self.began = time.time_ns()
         self.environ: Mapping[str, str] = dict(os.environ)
         self._volatile, self._outputs = list(volatile), set(outputs)
+        self._tracked: dict[str, bool] = {}
         self._known: dict[tuple[str, bytes], str] = {}
 
     def changed(self, values: Mapping[str, str], salt: bytes) -> dict[str, str]:
         """Those of `values` that are different today, with today's."""
         value = self.value
         found = {cell: new for cell, old in values.items() if (new := value(cell, salt)) != old}
+        if self.ignored:
+            found = {cell: new for cell, new in found.items() if self._counts(cell, values[cell])}
         self.on_change(found)
         return found
+
+    def _counts(self, cell: str, old: str) -> bool:
+        """Has more changed than the settings say to ignore?"""
+        name = model.subject(cell)
+        if cell.startswith(Kind.LISTED):
+            listings = old.removeprefix(UNSTABLE), listing_of(self.territory.path(name))
+            before, after = (set(listing.split("\0")) for listing in listings)
+            paths = {f"{name}/{entry}".strip("/") for entry in before ^ after if entry.strip("/")}
+            paths = paths or {name}
+        elif cell.startswith((*_CONTENT, Kind.PROBED)):
+            paths = {name}
+        else:
+            return True
+        if not all(map(self.is_ignored, paths)):
+            return True
+        self.passed_over |= paths
+        return False
+
+    def is_ignored(self, name: str) -> bool:
+        patterns = self.ignored
+        return any(fnmatchcase(name, glob) or fnmatchcase(name, f"{glob}/*") for glob in patterns)
+
+    def is_tracked(self, name: str) -> bool:
+        if name not in self._tracked:
+            is_inside = bool(self.workspace.git_dir) and not name.startswith(("/", "@"))
+            question = "--literal-pathspecs", "ls-files", "--", name
+            self._tracked[name] = is_inside and bool(git(self.territory.root, *question))
+        return self._tracked[name]
+
+    def distribution(self, name: str) -> Distribution:
+        from pinfold.gate.packages import distribution_at
+
+        return distribution_at(self.metadata[name], name)
 
     def value(self, cell: str, salt: bytes) -> str:
         """As first seen in this run."""
@@ -77,6 +119,14 @@ class World:
             return kind_of(self.territory.path(name))
         if kind == Kind.CONFIG:
             return self._stamped(cell, name, _pytest_settings, absent="")
+        if kind is Kind.MARKERS:
+            return self._stamped(cell, name, _markers, absent="")
+        if kind is Kind.INSTALLED:
+            return "\0".join(
+                f"{name}={version}" for name, version in sorted(self.installed.items())
+            )
+        if kind is Kind.SHARED_LIBRARIES:
+            return _shared_libraries(self.environ.get("LD_LIBRARY_PATH", ""))
         if kind == Kind.VARIABLE:
             return self.keyed(self.environ.get(name), salt)
         if kind in (Kind.ENVIRON, Kind.C_VARIABLES):
@@ -145,11 +195,10 @@ class World:
 
     def _program(self, command: str) -> str:
         import shutil
-        import sys
 
         path = shutil.which(command, path=self.environ.get("PATH"))
         if path and path.startswith(sys.prefix + os.sep) and sys.prefix != sys.base_prefix:
-            return "installed"  # its text holds this machine's paths; its version is in the key
+            return "installed"  # its text holds this machine's paths; see `model.ANY_PACKAGE`
         return self.content(os.path.abspath(path)) if path else ABSENT
 
     @cached_property
@@ -168,7 +217,8 @@ class World:
                 names.update(one for one in ignored.split("\0") if one and one[-1] != "/")
         except PinfoldError:  # no git, or one that distrusts the repository's owner
             names = set(walk(root))
-        return sorted(one for one in names - self._outputs if not is_litter(one))
+        names -= self._outputs
+        return sorted(name for name in names if not (is_litter(name) or self.is_ignored(name)))
 
     def _digest_of_files(self, content: Callable[[str], str]) -> str:
         path = self.territory.path
@@ -185,14 +235,26 @@ class World:
         return digest_of(os.fsencode("\0".join(lines)))
 
 
-def _pytest_settings(path: str) -> str:
-    """A digest of what pytest reads in this file; "" if it has nothing for pytest."""
-    with open(path, "rb") as file:
-        content = file.read()
-    from pinfold.gate.pytest_settings import SHARED, pytest_sections
+def _shared_libraries(search_path: str) -> str:
+    """Python's own folder has nothing that Python would not have loaded anyway."""
+    found: dict[str, int] = {}
+    for folder in filter(None, search_path.split(os.pathsep)):
+        if os.path.realpath(folder) != os.path.realpath(f"{sys.base_prefix}/lib"):
+            with suppress(OSError), os.scandir(folder) as entries:
+                files = [entry for entry in entries if ".so" in entry.name and entry.is_file()]
+                found = {entry.name: entry.stat().st_size for entry in files} | found
+    return model.storable("\0".join(f"{name}={size}" for name, size in sorted(found.items())))
 
-    if os.path.basename(path) in SHARED:
-        with suppress(Exception):  # whatever is wrong with it is pytest's to report
-            sections = pytest_sections(path, content.decode())
-            return digest_of(repr(sections).encode()) if sections else ""
-    return digest_of(content)
+
+def _pytest_settings(path: str) -> str:
+    from pinfold.gate.pytest_settings import parts_of
+
+    settings = parts_of(path).settings
+    return digest_of(settings) if settings is not None else ""
+
+
+def _markers(path: str) -> str:
+    from pinfold.gate.pytest_settings import parts_of
+
+    markers = parts_of(path).markers
+    return digest_of(markers) if markers else ""

@@ -42,6 +42,12 @@ jobs:
 {defaults}    steps:
       - uses: actions/checkout@v5
 {setup}
+      # From the last record, `--all` also tells what the gate would have run, and any miss.
+      - uses: actions/cache@v4
+        with:
+          path: .git/pinfold
+          key: pinfold-${{{{ github.sha }}}}
+          restore-keys: pinfold-
       - name: The full suite
         run: {pinfold} gate --all
       # With `pinfold store import`, a developer's first gate is no full run.
@@ -87,7 +93,7 @@ def workflow(root: Path, inside: str, pyproject: dict[str, Any]) -> str:
     pinfold = launcher(root)
     action = "astral-sh/setup-uv@v6" if pinfold.startswith("uv") else "actions/setup-python@v6"
     # The record serves only a matching environment, so CI takes the developer's Python.
-    python = f"{sys.version_info.major}.{sys.version_info.minor}"
+    python = ".".join(map(str, sys.version_info[:3]))
     steps = [f"- uses: {action}", "  with:", f'    python-version: "{python}"']
     steps += [f"- run: {command}" for command in _install(root, pinfold, pyproject)]
     defaults = f"    defaults:\n      run:\n        working-directory: {json.dumps(inside)}\n"

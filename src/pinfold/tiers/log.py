@@ -26,13 +26,14 @@ def log_run(
     seconds: float,
     escalations: Sequence[Mapping[str, str | None]] = (),
     ran: Sequence[str] | None = None,
+    checked: Mapping[str, int] | None = None,
 ) -> None:
     """The tiers of one command share `run`. `ran` is what a targeted gate ran, where known."""
     import json
 
     if ran is not None and len(ran) > _MOST_TESTS:
         ran = list(dict.fromkeys(test.partition("::")[0] for test in ran))
-    entry = {
+    entry: dict[str, object] = {
         "version": VERSION,
         "at": time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime()),
         "run": run,
@@ -45,6 +46,8 @@ def log_run(
         "result": result,
         "ran": ran,
     }
+    if checked:
+        entry["checked"] = dict(checked)
     try:
         workspace.make_state_dir()
         # One write in append mode, so that concurrent runs cannot interleave.

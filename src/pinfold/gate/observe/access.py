@@ -50,10 +50,16 @@ class Access:
             self.touch(Kind.PROBED, path, frame)
             self._wrote(path, frame)
         elif (name := self.touch(Kind.READ, path, frame)) is not None:
+            if flags & os.O_RDWR:
+                self.may_write(name)
             # Events omit `dir_fd`, so we lose sight of what is opened through this descriptor.
             place = self.tracer.territory.path(name)
             if mode is None and kind_of(place).startswith("folder"):
                 self.tracer.widen(f"the folder {name or '.'} was opened as a descriptor", frame)
+
+    def may_write(self, name: str) -> None:
+        if not self.tracer.scope.running:
+            self.tracer.note(Note.OWN_FILE, name)
 
     def made(self, path: object, frame: FrameType) -> None:
         """A file or folder is being created, which needs only the folder above it."""
@@ -168,6 +174,10 @@ class Access:
             if command := asker.f_locals.get("cmd"):
                 tracer.add(Kind.PROGRAM.of(model.storable(fsdecode(command))))
             return
+        is_of_the_locale = name.startswith(("LANG", "LC_"))
+        if is_of_the_locale and (library := tracer.library_imports and self._importing(frame)):
+            tracer.note(Note.CALLER, Kind.VARIABLE.of(name), Kind.LIBRARY.of(package_of(library)))
+            return
         # Plugins and libraries ask for the terminal's size or `CI` while they set themselves up.
         setting_up = tracer.library_imports or not tracer.scope.running
         if origin in (PROJECT, GENERATED) or not (setting_up and is_volatile(name)):
@@ -179,7 +189,7 @@ class Access:
         if origin != RUNNER:
             tracer.scope.unread = set(names)
             if copier := tracer.library_imports and self._importing(frame):
-                tracer.note(Note.CALLER, model.ENVIRON, Kind.LIBRARY.of(package_of(copier)))
+                tracer.note(Note.COPIER, package_of(copier))
             else:
                 tracer.use(caller, model.ENVIRON)
 

@@ -82,6 +82,11 @@ class _Finder:
     def find_spec(name: str, path: Any = None, target: object = None) -> None:
         pass_on(Watchers.on_search, name, path)
 
+    @staticmethod
+    def find_distributions(context: Any = None) -> tuple[()]:
+        pass_on(Watchers.on_metadata, getattr(context, "name", None))
+        return ()
+
 
 def as_machinery(function: Any) -> Any:
     """Warnings and tracebacks skip importlib's frames. Let them skip this function's too."""
@@ -113,11 +118,12 @@ def follow_loader(loader: Any) -> None:
 
 def follow_standard_library() -> None:
     import inspect
-    from importlib.util import LazyLoader
+    from importlib import util
 
     if inspect.findsource.__code__.co_filename != FROZEN:
         _tap(inspect, "findsource", Watchers.on_source, 0)
-        _tap(LazyLoader, "exec_module", Watchers.on_run, 1)
+        _tap(util.LazyLoader, "exec_module", Watchers.on_run, 1)
+        _tap(util, "find_spec", Watchers.on_look_for, 0)
 
 
 def _tap(owner: object, name: str, handler: Callable[..., None], position: int) -> None:

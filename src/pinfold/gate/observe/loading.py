@@ -15,6 +15,7 @@ from pinfold.gate.observe.tracer import Note, Scope, Tracer
 
 _USUAL_LOADERS = ("SourceFileLoader", "AssertionRewritingHook")
 _PATCHERS = ("unittest.mock", "_pytest.monkeypatch")
+_OF_PYTEST = ("_pytest", "pluggy", "pinfold", "")
 _FOR_THE_CALLER = ("_pytest", "pinfold", "")  # these keep nothing of what they import in a test
 
 
@@ -133,7 +134,7 @@ class Loading:
             self.libraries.import_ended()
         own = self.cells_for(name)
         if not own:
-            self._library_imported(name.partition(".")[0], frame, spelled=spelled)
+            self.library_wanted(name.partition(".")[0], frame, spelled=spelled)
             return
         for member in wanted:
             own += self.cells_for(f"{name}.{member}")
@@ -173,13 +174,17 @@ class Loading:
         self.tracer.note(Note.KEPT, path, package)
         return True
 
-    def _library_imported(self, package: str, frame: FrameType, *, spelled: bool) -> None:
-        origin, importer = self.tracer.origins.of(frame.f_code.co_filename)
-        if origin is LIBRARY:
-            if importer != package:
-                self.tracer.note(Note.USES, package, importer)
-        elif not self.tracer.library_imports and (origin is PROJECT or not spelled):
-            self.tracer.add(Kind.IMPORT.of(package))
+    def library_wanted(self, package: str, frame: FrameType, *, spelled: bool) -> None:
+        """`frame` has imported the package or has looked for it, whether or not it is there."""
+        tracer = self.tracer
+        asker = frame if spelled else tracer.origins.blame(frame)[1] or frame
+        origin, importer = tracer.origins.of(asker.f_code.co_filename)
+        is_standard = package in sys.stdlib_module_names
+        is_plugin = origin is RUNNER and importer not in _OF_PYTEST and not is_standard
+        if (origin is LIBRARY or is_plugin) and importer != package:
+            tracer.note(Note.USES, package, importer)
+        if not tracer.library_imports and (origin is PROJECT or not spelled):
+            tracer.add(Kind.IMPORT.of(package))
 
     def is_project(self, name: str) -> bool:
         return name in self._names

@@ -54,7 +54,8 @@ class Origins:
     def __init__(self, territory: Territory) -> None:
         self._territory = territory
         self.aside: list[int] = []  # threads that are doing a part's own bookkeeping
-        self._telling = {*REFLECTIVE, *_OF_FRAMEWORKS}  # names whose use by a library is recorded
+        # The names whose use by a library is recorded.
+        self._telling = {*REFLECTIVE, *_OF_FRAMEWORKS, *model.ASKING_THE_LOCALE}
         self.files: dict[str, tuple[Origin, str]] = {}
         self._modules: dict[str, CodeType] = {}  # by file, until its functions are numbered
         self._starts: dict[str, dict[str, list[int]]] = {}  # by file and function name

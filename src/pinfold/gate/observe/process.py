@@ -33,12 +33,11 @@ class Process:
         self._identities: list[int] = []  # of the modules, when `_stubs` were looked for
         self._stubs: Readings = {}
 
-    def digests(self, *, is_seeded: bool) -> dict[Cell, str]:
+    def digests(self, seeded: list[Cell]) -> dict[Cell, str]:
         """For a snapshot. What the import path has led to, the modules themselves show."""
         readings = {cell: found for read, _ in self.probes() for cell, found in read().items()}
         del readings[Piece.IMPORT_PATH.of()]
-        if is_seeded:
-            readings |= self.generators()
+        readings |= {cell: state for cell, state in self.generators().items() if cell in seeded}
         digest = self._walker.digest
         return {cell: digest(sorted(found.items())) for cell, found in readings.items() if found}
 

@@ -63,6 +63,8 @@ def spawning(
     elif not (path or command).startswith(sys.prefix + sep) or sep not in command:
         named = command if sep not in command else path or command
         tracer.use(frame, Kind.PROGRAM.of(model.storable(named)))
+    if path and (path.startswith(sys.prefix + sep) or basename(path).startswith("python")):
+        tracer.add(model.ANY_PACKAGE)
     if not path:
         return Child.KNOWN, command  # it will not start
     with _open(path, "rb") as file:

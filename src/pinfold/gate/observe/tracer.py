@@ -27,6 +27,8 @@ class Note(IntEnum):
     RETIMED = 9  # a path. A test set its times or mode, which is no edit
     LOADED = 10  # a library module, and why a warm parent must not hold it, if it must not
     REGISTRY = 11  # a library's global, in which it files the project's classes
+    COPIER = 12  # a library that has copied the environment
+    OWN_FILE = 13  # a path that an import or a hook has opened to write to
 
 
 _current_frames = sys._current_frames

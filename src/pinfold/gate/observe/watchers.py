@@ -17,7 +17,7 @@ from pinfold.gate.observe.loading import Loading, namespace
 from pinfold.gate.observe.origins import LIBRARY, PROJECT, RUNNER, STANDARD, identity
 from pinfold.gate.observe.spawns import EXPECTED, Child, Children, spawning
 from pinfold.gate.observe.tracer import Note, Tracer
-from pinfold.gate.purity import is_pure
+from pinfold.gate.purity import is_pure, package_of
 from pinfold.gate.territory import absolute
 
 TYPE_CHECKING = False  # a child process does without
@@ -70,7 +70,8 @@ class Watchers:
 
             name = unquote(urlsplit(name).path)
         if name != ":memory:":
-            self.access.touch(Kind.READ, name, frame)
+            if database := self.access.touch(Kind.READ, name, frame):
+                self.access.may_write(database)
             self.access.touch(Kind.READ, f"{name}-wal", frame)
 
     def on_exec(self, frame: FrameType, code: object) -> None:
@@ -120,6 +121,9 @@ class Watchers:
 
     def on_popen(self, frame: FrameType, program: Any, words: Any, cwd: Any, env: Any) -> None:
         self.children.announce()
+        if program is None:  # as on Windows, where `words` is one line that only the child splits
+            self.tracer.widen("it starts a process that the gate cannot identify", frame)
+            return
         child, name = spawning(self.tracer, program, words, cwd, env, frame)
         if child is Child.PYTHON:
             self.on_fork(frame)
@@ -127,6 +131,7 @@ class Watchers:
             self._opaque_child(name, frame)
 
     def _opaque_child(self, name: str, frame: FrameType) -> None:
+        self.tracer.add(model.ANY_PACKAGE)
         self.children.any = True  # what it starts may be Python, and may outlive the test
         if self.opens and self.opens.available and name != "git":
             self.opens.child_starts()
@@ -182,7 +187,7 @@ class Watchers:
         importer = self.tracer.origins.of(frame.f_code.co_filename)[0]
         if spelled and importer in (LIBRARY, STANDARD, RUNNER) and not self.loading.cells_for(name):
             self.irrelevant_imports.add(key)  # the bulk of all imports
-            if level or importer is not LIBRARY:
+            if level or importer is STANDARD:
                 return
         self.loading.imported(name, wanted or (), frame, spelled=spelled)
 
@@ -193,6 +198,24 @@ class Watchers:
 
     def on_search(self, frame: FrameType, name: str, folders: Any) -> None:
         self.loading.searching(name, folders)
+
+    def on_look_for(self, frame: FrameType, name: str) -> None:
+        """`find_spec` tells whether a package is there, without importing it."""
+        self.loading.library_wanted(name.partition(".")[0], frame, spelled=False)
+
+    def on_metadata(self, frame: FrameType, name: str | None) -> None:
+        """With no name, the caller goes through all that is installed."""
+        tracer = self.tracer
+        origin, caller = tracer.origins.blame(frame)
+        package = tracer.origins.of(caller.f_code.co_filename)[1] if caller else ""
+        if name:
+            cell = Kind.PACKAGE.of(model.distribution(name))
+        else:
+            cell = model.ENTRY_POINTS if origin is LIBRARY else model.ANY_PACKAGE
+        if origin is LIBRARY and package:
+            tracer.note(Note.CALLER, cell, Kind.LIBRARY.of(package_of(package)))
+        elif origin is not RUNNER:
+            tracer.use(caller, cell)
 
 
 AUDITED: dict[str, Callable[..., None]] = {

@@ -54,10 +54,17 @@ def _failures(setting: Setting, report: str) -> Iterator[tuple[str, str]]:
     }
     for owner, name in cases:
         parts = owner.split(".") if owner else []
-        cuts = (cut for cut in range(len(parts), 0, -1) if ".".join(parts[:cut]) in files)
-        if cut := next(cuts, 0):
-            yield files[".".join(parts[:cut])], "::".join([*parts[cut:], name])
-        elif (whole := ".".join([*parts, name])) in files:  # it failed to be collected
-            yield files[whole], ""
-        else:
+        # `--junit-prefix` puts any number of parts before those.
+        readings = (_test_named(parts[start:], name, files) for start in range(len(parts) + 1))
+        if not (test := next(filter(None, readings), None)):
+            whole = ".".join([*parts, name])
             raise BadInput(f"{report}: {whole} matches no test file here.", code="unknown_test")
+        yield test
+
+
+def _test_named(parts: list[str], name: str, files: dict[str, str]) -> tuple[str, str] | None:
+    for cut in range(len(parts), 0, -1):
+        if file := files.get(".".join(parts[:cut])):
+            return file, "::".join([*parts[cut:], name])
+    file = files.get(".".join([*parts, name]))  # it failed to be collected
+    return (file, "") if file else None

@@ -24,7 +24,7 @@ _SHOWING = frozenset(
 _SELECTING = frozenset(
     (
         *("-k", "-m", "--deselect", "--ignore", "--ignore-glob"),
-        # What keeps tiers apart; see tiers/bounds.py.
+        # What keeps tiers apart; see tiers/plugins/bounds.py.
         *("--pinfold-within", "--pinfold-asked", "--pinfold-outside"),
         *("--pinfold-left-out", "--pinfold-rival"),
     )

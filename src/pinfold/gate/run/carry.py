@@ -10,6 +10,7 @@ from pinfold.gate import model
 from pinfold.gate.imports.tree import join, within
 from pinfold.gate.model import TOP_LEVEL, Cell, Kind
 from pinfold.gate.observe.bytecode import drop_stale_bytecode
+from pinfold.gate.run import surroundings
 from pinfold.gate.run.deciding import Deciding
 from pinfold.gate.select import Decision, Edits
 from pinfold.gate.source.outline import Outline
@@ -35,6 +36,7 @@ class Carry:
         self.acts_at_import = False  # an import may now do more than bind other values
         self.reimported: set[str] = set()  # modules whose values may lead elsewhere now
         self._cells: dict[Cell, str] = {}  # that differ, each with a reason
+        self._in_tests: dict[Cell, str] = {}  # likewise, but no import is disturbed by them
         self._edited: dict[str, str] = {}  # by path: the digest that it had
         self._tops: set[str] = set()  # those of them whose top level differs
         self._disturbed: dict[str, Chain] = {}
@@ -44,28 +46,45 @@ class Carry:
         """Each folder whose listing changed, with the entries that came or went."""
         for cell, listing in self.changed.items():
             if cell.startswith(Kind.LISTED):
-                old, new = map(_entries_of, (self.state.values[cell], listing))
+                old, new = map(surroundings.entries_of, (self.state.values[cell], listing))
                 yield model.subject(cell), old ^ new
 
     def run(self) -> None:
-        for cell in self.changed:
-            if cell.startswith(Kind.MODULE):
-                self._compare_source(model.subject(cell))
-            elif cell == model.C_VARIABLES:
-                self._compare_variables()
-            else:
-                self._cells[cell] = model.describe(cell)
+        for cell, value in self.changed.items():
+            self._compare(cell, self.state.values[cell], value)
         for folder, entries in self._listings():
             for entry in entries:
                 self._came_or_went(folder, entry)
-        decision = self.deciding.decide(Edits(self._cells)) if self._cells else Decision()
+        edits = Edits(self._cells, self._in_tests)
+        decision = self.deciding.decide(edits) if self._cells or self._in_tests else Decision()
         decision.stale |= self._moved
+        if any(cell.startswith(Kind.MARKERS) for cell in self.changed):
+            decision.stale.update(self.state.files)  # pytest checks the marks as it imports them
         decision.refixtured |= self._moved
         self.deciding.enter(decision)
         self._find_unreached()
         self._settle()
         self._doubt(self._disturbed | decision.disturbed)
         self.ledger.flush()
+
+    def _compare(self, cell: Cell, old: str, new: str) -> None:
+        details = self.details
+        match model.kind(cell):
+            case Kind.MODULE:
+                self._compare_source(model.subject(cell))
+            case Kind.ENVIRON:
+                self._cells[cell] = surroundings.bulk_reason(old, new)
+            case Kind.C_VARIABLES:
+                self._cells |= surroundings.variables_changed(old, new, details)
+            case Kind.SHARED_LIBRARIES:
+                self._cells |= surroundings.libraries_changed(old, new, details)
+            case Kind.INSTALLED:
+                self._cells |= surroundings.packages_changed(old, new, details, self.world)
+            case Kind.MARKERS:
+                readers = map(model.asking_for, ("markers", "mark"))
+                self._in_tests |= dict.fromkeys(readers, model.describe(cell))
+            case _:
+                self._add(cell)
 
     def _compare_source(self, path: str) -> None:
         from pinfold.gate.source.build import compiles_quietly
@@ -92,15 +111,6 @@ class Carry:
 
     def _add(self, cell: Cell) -> None:
         self._cells[cell] = model.describe(cell)
-
-    def _compare_variables(self) -> None:
-        from pinfold.gate.binaries import readers_of_variables
-
-        old, new = self.state.values[model.C_VARIABLES], self.changed[model.C_VARIABLES]
-        names = {entry.partition("=")[0] for entry in _entries_of(old) ^ _entries_of(new)}
-        for package, name in readers_of_variables(names, self.details.binaries).items():
-            reason = f"${name} (compiled code{' of ' * bool(package)}{package} has that name)"
-            self._cells[Kind.LIBRARY.of(package or "sys")] = reason
 
     def _came_or_went(self, folder: str, entry: str) -> None:
         path = join(folder, entry)
@@ -175,10 +185,6 @@ class Carry:
             if baseline.in_doubt and covered.isdisjoint([*baseline.edited, *baseline.disturbed]):
                 self.deciding.compare(baseline, set(baseline.files), None, {})
                 baseline.edited, baseline.disturbed = {}, {}
-
-
-def _entries_of(listing: str) -> set[str]:
-    return set(listing.removeprefix(UNSTABLE).split("\0")) - {"", "/"}
 
 
 def _acts(outline: Outline) -> list[bytes]:

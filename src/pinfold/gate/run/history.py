@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from pinfold.gate.store.outlines import Outlines
 
 _MOST_ABSORBED = 3  # besides the shards of this very tree
+# These are named only as the reason for a test.
+_UNSPOKEN = (Kind.LISTED, Kind.TREE, Kind.NAMES, Kind.DATA, Kind.C_VARIABLES, Kind.SHARED_LIBRARIES)
 
 
 class History:
@@ -27,6 +29,7 @@ class History:
         self.setting, self.store, self.world = setting, setting.store, setting.world
         self.reason = self._afresh = afresh
         self.changed: dict[str, str] = {}
+        self._before: dict[str, str] = {}  # the values of those on record
         self.carry: Carry | None = None
         self.subsumed: list[int] = []  # rows that hold nothing which `ledger` lacks
         self.row: Row | None = None
@@ -84,6 +87,7 @@ class History:
             self.reason = self.reason or "there is no record yet"
             return None
         _, self.row, state, self.changed = best
+        self._before = {cell: state.values[cell] for cell in self.changed}
         self.open_before = {path for path, entry in state.files.items() if entry.pending}
         try:
             ledger, self.carry = self._carried(self.row, state, self.changed, is_main=True)
@@ -153,9 +157,17 @@ class History:
     def changes(self) -> list[str]:
         """What has changed, in words. A listing speaks through the entries that came or went."""
         found = dict.fromkeys(self.carry.entries if self.carry else ())
-        for cell in self.changed:
-            if not cell.startswith(
-                (Kind.LISTED, Kind.TREE, Kind.NAMES, Kind.DATA, Kind.C_VARIABLES)
-            ):
+        for cell, new in self.changed.items():
+            if cell in (model.INSTALLED, model.ENVIRON):
+                found |= dict.fromkeys(_within(cell, self._before[cell], new))
+            elif not cell.startswith(_UNSPOKEN):
                 found[model.describe(cell)] = None
         return sorted(found)
+
+
+def _within(cell: str, old: str, new: str) -> list[str]:
+    from pinfold.gate.run.surroundings import describe_package, differing
+
+    if cell == model.ENVIRON:
+        return [f"${name}" for name in differing(old, new)]
+    return [describe_package(name, *versions) for name, versions in differing(old, new).items()]

@@ -26,6 +26,7 @@ class Inputs:
         self.modules = plan.ledger.details.modules
         self.unstable: set[Cell] = set()
         self.seen: set[Cell] = set()  # the cells of this run
+        self.own_files: set[str] = set()  # that the run writes as it starts, such as a queue's
         self.new_modules: set[str] = set()
         self._valued: set[Cell] = set()
         self._unchecked: set[Cell] = set()
@@ -98,12 +99,21 @@ class Inputs:
                 self._unchecked.add(cell)
                 if cell in self._valued or cell.startswith(Kind.LISTED):
                     self.values.setdefault(cell, self._first.get(cell, UNSTABLE))
+            elif cell.startswith((Kind.READ, Kind.PROBED)) and self._is_own(model.subject(cell)):
+                # The next run finds what this one leaves, so only others can change it.
+                self._unchecked.add(cell)
+                self.values[cell] = self.world.look(cell, self.salt) if final else UNSTABLE
             elif cell.startswith(_WHOLE_TREE):
                 if (kind := model.kind(cell)) not in moved_trees:
                     moved_trees[kind] = self._has_moved(cell)
                 self._enter(cell, moved_trees[kind])
             else:
                 self._enter(cell, self._has_moved(cell))
+
+    def _is_own(self, name: str) -> bool:
+        """With SQLite's journals beside it. A file that git tracks is somebody's input."""
+        database = name.removesuffix("-wal").removesuffix("-shm").removesuffix("-journal")
+        return database in self.own_files and not self.world.is_tracked(database)
 
     def _has_moved(self, cell: Cell) -> bool:
         first = self.first(cell)

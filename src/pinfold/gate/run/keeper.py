@@ -83,13 +83,21 @@ class Keeper:
         self._retried: set[str] = set()
         self._next_save = time.monotonic() + _PAUSE
         folders = [plan.setting.home, *folders_above(plan.setting.home)]
-        settings = {Kind.CONFIG.of(join(at, name)) for at in folders for name in SETTINGS_FILES}
-        self._notes.take(Batch(shared=settings))
+        files = [join(folder, name) for folder in folders for name in SETTINGS_FILES]
+        self._notes.take(Batch(shared=set(map(Kind.CONFIG.of, files))))
+        # These are in no footprint. Who is reached is worked out from what differs within them.
+        self.inputs.admit({model.C_VARIABLES, model.INSTALLED, model.SHARED_LIBRARIES})
+        self.inputs.admit(set(map(Kind.MARKERS.of, files)))
+        world = plan.setting.world
+        for name in world.installed.keys() - self.details.distributions.keys():
+            self.details.distributions[name] = world.distribution(name)
 
     def receive(self, batch: Batch) -> None:
         self.plan.setting.store.writable &= not batch.unrecorded
         self._notes.take(batch)
         self._aftermath.take(batch)
+        if self.plan.self_check:
+            self.plan.self_check.receive(batch)
         self.probed |= batch.probed
         for cell, digest in batch.digests.items():
             self._compare(cell, digest)

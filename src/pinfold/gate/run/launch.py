@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from pinfold.gate.run.keeper import Keeper
     from pinfold.gate.warm.preload import Preload
 
+# macOS ends a forked process that calls its frameworks, as `urllib` does to find the proxies.
+_FORK_IS_SAFE = sys.platform != "darwin"
 Pipes = tuple[int, int, int]  # for the job, for news, and to say that it has ended
 
 
@@ -142,7 +144,7 @@ class Launcher:
 
     def head_start(self, arguments: list[str] | None) -> None:
         """Have pytest start on another core while the gate works out what is due."""
-        if not self._pytest and hasattr(os, "fork"):
+        if not self._pytest and hasattr(os, "fork") and _FORK_IS_SAFE:
             self._pytest = _Pytest(self._place(arguments, self._preloaded), self._become_pytest)
 
     def run(
@@ -157,6 +159,7 @@ class Launcher:
             job = Job(arguments, {}, plan.orders)
             run_pytest(self._place(None, set()), lambda: job, keeper.receive, plan.answer)
             return keeper, None
+        fresh |= not _FORK_IS_SAFE
         if self._pytest and (fresh or not self._pytest.can_take(arguments)):
             self._close()
         if not self._pytest:

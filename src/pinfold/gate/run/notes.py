@@ -24,7 +24,6 @@ class Notes:
             details.hooks = sorted(self._inputs.admit(batch.hooks).union(details.hooks))
         if batch.binaries:
             details.binaries |= batch.binaries
-            self._inputs.admit({model.C_VARIABLES})
 
     def _note(self, kind: Note, first: str, second: str) -> None:
         details = self._details
@@ -33,6 +32,10 @@ class Notes:
                 self._inputs.sighted(first, second)
             case Note.RETIMED:
                 self._inputs.world.retimed.add(first)
+            case Note.OWN_FILE:
+                self._inputs.own_files.add(first)
+            case Note.COPIER:
+                _add(details.copiers, first)
             case Note.LOADED:
                 details.libraries[first] = second or details.libraries.get(first, "")
             case Note.NAMED:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from pinfold.core.text import listed
 from pinfold.gate.environment import key_of
 from pinfold.gate.imports.tree import folder_of, folders_above, within
 from pinfold.gate.model import Address, Cell, Kind, Piece, describe, place
@@ -28,6 +29,7 @@ from pinfold.gate.world import digest_of
 if TYPE_CHECKING:
     from pinfold.gate.run.deciding import Deciding
     from pinfold.gate.run.saving import Saving
+    from pinfold.gate.run.self_check import SelfCheck
 
 IN_A_SHARD = " shard"  # after the environment of a test that is owed
 
@@ -86,6 +88,9 @@ class Plan:
         self.view_key = setting.view(self.state.salt)
         self.full = self.history.reason if not request.by_imports else ""
         self.changes = self.history.changes()
+        self.self_check = None if live else self._self_check()
+        if passed_over := sorted(setting.world.passed_over):
+            self.notes.append(f"Changed, but the settings say to ignore: {listed(passed_over, 5)}")
         self.import_reasons: dict[str, str] = {}
         self.escalated_by: str | None = None
         self.files_left_out = 0  # by the import policy, which counts no tests
@@ -128,6 +133,16 @@ class Plan:
         from pinfold.gate.run.saving import Saving
 
         return Saving(self)
+
+    def _self_check(self) -> "SelfCheck | None":
+        request = self.setting.request
+        is_whole = not (request.shard or request.by_imports or request.dry_run)
+        if not (request.everything and is_whole and self.setting.store.rows()):
+            return None
+        from pinfold.gate.run.self_check import SelfCheck
+
+        check = SelfCheck(self.setting)
+        return check if check.has_record else None
 
     def _files_with_a_baseline(self) -> set[str]:
         return {path for baseline in self.state.baselines for path in baseline.files}

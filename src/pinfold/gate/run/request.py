@@ -18,6 +18,7 @@ from pinfold.gate.world import Stamps, World
 
 class GateSettings(msgspec.Struct, forbid_unknown_fields=True):
     always: list[str] = []
+    ignore: list[str] = []
     marker_expression: str | None = None
     escalate: list[str] = []
     volatile: list[str] = []
@@ -62,6 +63,9 @@ class Setting:
         self.world = World(
             self.workspace, self.territory, stamps or {}, self.settings.volatile, outputs
         )
+        self.world.installed = self.installed.versions
+        self.world.metadata = self.installed.folders
+        self.world.ignored = self._from_the_root(self.settings.ignore)
         self._environments: dict[bytes, dict[str, str]] = {}
 
     @property
@@ -85,9 +89,7 @@ class Setting:
     def environment(self, salt: bytes) -> dict[str, str]:
         if salt not in self._environments:
             altering = self.arguments.altering
-            self._environments[salt] = describe(
-                self.installed, self.world, self.home, altering, salt
-            )
+            self._environments[salt] = describe(self.world, self.home, altering, salt)
         return self._environments[salt]
 
     def view(self, salt: bytes) -> str:
@@ -110,6 +112,14 @@ class Setting:
                 raise BadInput(message, code="bad_settings")
             names.append(name)
         return names
+
+    def _from_the_root(self, patterns: list[str]) -> list[str]:
+        """They are written from the folder of the settings."""
+        if not patterns:
+            return []
+        base = os.path.dirname(find_settings(self.folder)[0] or "")
+        paths = (os.path.join(base, pattern.replace("\\", "/")) for pattern in patterns)
+        return [self.territory.name(path) or os.path.normpath(path) for path in paths]
 
     def shown(self, path: str, name: str = "") -> str:
         """A test's id as pytest takes it in `folder`."""

@@ -24,6 +24,19 @@ if TYPE_CHECKING:
     from pinfold.gate.run.keeper import Keeper
 
 
+class Miss(msgspec.Struct):
+    id: str
+    cause: str  # the likely one
+
+
+class Checked(msgspec.Struct):
+    """What the gate would have made of a run with `--all`."""
+
+    tests: int
+    would_run: int
+    missed: list[Miss]  # tests that failed, and that it would have left out
+
+
 class GateResult(msgspec.Struct, kw_only=True):
     """The `data` of `pinfold gate --json`. Tests are named by their pytest ids."""
 
@@ -49,6 +62,7 @@ class GateResult(msgspec.Struct, kw_only=True):
     other_shards: int = 0
     unreached: list[str] = []  # changed functions that no test ran
     opaque: dict[str, int] = {}  # tests that any change reaches, by cause
+    checked: Checked | None = None
     seconds: float = 0.0
     seconds_saved: float = 0.0
     notes: list[str] = []
@@ -74,6 +88,8 @@ def conclude(
     if keeper:
         late = len(keeper.owed) + keeper.probed
         _fill(result, plan, keeper)
+        if plan.self_check and not stopped:
+            result.checked = plan.self_check.judge(keeper.outcomes)
         error = (
             _other_checkout(keeper)
             or _unknown_addition(plan, keeper)

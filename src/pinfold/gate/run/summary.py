@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pinfold.core.durations import format_duration
 from pinfold.core.text import listed
 from pinfold.gate.run.plan import Plan
-from pinfold.gate.run.result import GateResult, plural
+from pinfold.gate.run.result import Checked, GateResult, plural
 
 _MOST = 5  # entries in a list before the rest are only counted
 
@@ -45,8 +45,20 @@ def closing(result: GateResult, said: Collection[str] = ()) -> list[str]:
         others = plural(result.other_shards, "test")
         own, count = result.shard
         lines.append(f"This verdict covers only shard {own}/{count}; the others have {others}.")
+    lines += self_check(result.checked)
     lines.append(_totals(result))
     return [line if line.startswith(" ") else f"pinfold: {line}" for line in lines]
+
+
+def self_check(checked: Checked | None) -> list[str]:
+    if not checked:
+        return []
+    if not checked.missed:
+        share = f"{checked.would_run:,} of {checked.tests:,} tests"
+        percent = checked.would_run / checked.tests
+        return [f"Without --all, {share} ({percent:.0%}) would have run, with no miss."]
+    heading = f"Without --all, the gate would have MISSED {plural(len(checked.missed), 'failure')}:"
+    return [heading, *(f"  {miss.id}: {miss.cause}" for miss in checked.missed[:_MOST])]
 
 
 def _totals(result: GateResult) -> str:

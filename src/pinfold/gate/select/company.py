@@ -52,6 +52,7 @@ class Company:
         running = due_bits = self._scopes.of_tests(due)
         providers: dict[Cell, Bits] = {}  # the writers that a running test reads
         always_in_doubt = self._scopes.of_tests(suspicious)
+        always_in_doubt |= due_bits & self._scopes.using(model.ENDS_THE_SESSION)
         exposed_bits = self._scopes.of_tests(exposed)
 
         def reading(legacy: _Legacy) -> Bits:

@@ -50,8 +50,14 @@ def _after_edits(steps: Steps, evidence: Edits, decision: Decision) -> Search:
     scopes = steps.scopes
     search = Search(steps, scopes.all)
     for cell, reason in evidence.cells.items():
-        among = scopes.running if cell.startswith(Kind.LIBRARY) else scopes.all
+        among = scopes.all
+        if cell == Kind.LIBRARY.of("sys"):
+            among = scopes.tests | scopes.everything
+        elif cell.startswith(Kind.LIBRARY):
+            among = scopes.running
         search.start(cell, [reason], among)
+    for cell, reason in evidence.in_tests.items():
+        search.start(cell, [reason], scopes.running)
     search.run()
     for bits, chain in search.reasons(~scopes.tests):
         if bits & scopes.hooks:

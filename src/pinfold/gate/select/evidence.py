@@ -29,6 +29,7 @@ class Edits:
     """Cells that differ on the face of it, each with a reason."""
 
     cells: dict[Cell, str]
+    in_tests: dict[Cell, str] = field(default_factory=dict)  # what only a test can make anything of
 
 
 @dataclass

@@ -52,6 +52,8 @@ class Steps:
             return self._member(cell, has_changed)
         if kind is Kind.CLASS:
             return self._class(cell, has_changed)
+        if kind is Kind.NAME and has_changed:  # the project's own code may ask for it too
+            return [(EVERYTHING, self._spelled(int(model.subject(cell), 16)))]
         return _STEPS.get(kind, Steps._input)(self, cell)
 
     def _using(self, cells: Iterable[Cell]) -> Bits:
@@ -61,12 +63,15 @@ class Steps:
         """The scopes that ran code which has one of the names in it."""
         for name in names:
             if name not in self._spelling:
-                word = model.word(name)
-                cells = [model.asking_for(name), *self.program.spellers.get(word, ())]
-                for path in self.program.quoters.get(word, ()):
-                    cells += self.program.functions_of(path)
-                self._spelling[name] = self._using(cells) | self.scopes.statements
+                asking = self.scopes.using(model.asking_for(name)) | self.scopes.statements
+                self._spelling[name] = asking | self._spelled(model.word(name))
         return reduce(or_, (self._spelling[name] for name in names))
+
+    def _spelled(self, word: int) -> Bits:
+        cells = list(self.program.spellers.get(word, ()))
+        for path in self.program.quoters.get(word, ()):
+            cells += self.program.functions_of(path)
+        return self._using(cells)
 
     @cached_property
     def _computing(self) -> Bits:
@@ -108,9 +113,12 @@ class Steps:
         for holder in self.program.holders.get(cell, ()):
             yield holder, ANY
         # What a test has put somewhere was not there yet for the scopes that come before them all.
-        afterwards = self.scopes.tests | self.scopes.fixtures & ~self.scopes.before_all_tests
+        # Their teardown is met through the last test, which brings the writers as its company.
+        scopes = self.scopes
+        around_all = scopes.before_all_tests | scopes.after_all_tests
+        afterwards = (scopes.tests | scopes.fixtures | self.late_imports) & ~around_all
         for holder in self.program.later_holders.get(cell, ()):
-            yield holder, ANY if holder.startswith(Kind.FIXTURE) else afterwards | self.late_imports
+            yield holder, ANY if holder.startswith(Kind.FIXTURE) else afterwards
 
     def _imported(self, cell: Cell) -> Iterator[Step]:
         return ((function, ANY) for function in self.program.importers.get(cell, ()))

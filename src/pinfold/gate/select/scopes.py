@@ -48,6 +48,7 @@ class Scopes:
         self.fixtures: Bits = 0
         self.running = self.tests  # with the set-ups, which may meet a library as a test does
         self.before_all_tests: Bits = 0
+        self.after_all_tests: Bits = 0
         for cell, fixture in record.details.fixtures.items():
             setup = self.add(fixture.setup)
             teardown = self.add(fixture.teardown)
@@ -57,6 +58,7 @@ class Scopes:
             self.running |= setup
             if fixture.is_first:
                 self.before_all_tests |= setup
+                self.after_all_tests |= teardown
         self.statements: Bits = 0  # scopes that may ask an object for any name
         self._known: dict[Cell, Bits] = {}
         self._rows: dict[str, str] = {}

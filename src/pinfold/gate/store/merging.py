@@ -75,7 +75,16 @@ def _has_just_failed(test: Test) -> bool:
 
 
 def _merge_details(ours: Details, theirs: Details) -> None:
-    for name in ("shared", "hooks", "walk", "plugins", "unseen", "registries", "reached"):
+    for name in (
+        "shared",
+        "hooks",
+        "walk",
+        "plugins",
+        "unseen",
+        "registries",
+        "reached",
+        "copiers",
+    ):
         setattr(ours, name, sorted({*getattr(ours, name), *getattr(theirs, name)}))
     for name in ("callers", "kept", "used_by", "loads", "searched"):
         table = getattr(ours, name)
@@ -84,6 +93,7 @@ def _merge_details(ours: Details, theirs: Details) -> None:
     for cell, fixture in theirs.fixtures.items():
         merge_fixture(ours, cell, fixture)
     ours.libraries = theirs.libraries | ours.libraries
+    ours.distributions = theirs.distributions | ours.distributions
     ours.binaries |= theirs.binaries
     for path, module in theirs.modules.items():
         own = ours.modules.setdefault(path, Module(failed=module.failed))

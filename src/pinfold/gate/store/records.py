@@ -96,6 +96,12 @@ class SessionFixture(_Record):
     is_first: bool = False  # it is set up before any test has run
 
 
+class Distribution(_Record):
+    packages: list[str] = []  # that can be imported from it
+    reaches_all: bool = True  # it is a part of pytest, a plugin, or starts with Python
+    has_entry_points: bool = False  # besides commands
+
+
 class Details(_Record):
     """Read only when something has changed. The tables are made of `observe.tracer.Note`s."""
 
@@ -115,6 +121,8 @@ class Details(_Record):
     binaries: dict[str, str] = {}  # each file of compiled code that was loaded, with its package
     reached: list[Cell] = []  # what the changes led to, until no test is due for them any more
     fixtures: dict[Cell, SessionFixture] = {}
+    copiers: list[str] = []  # libraries that copy the environment as they are imported
+    distributions: dict[str, Distribution] = {}
 
 
 class Holdings(_Record):

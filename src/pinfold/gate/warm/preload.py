@@ -4,11 +4,10 @@ import os
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from types import FrameType, ModuleType, SimpleNamespace
-from typing import Any
+from types import FrameType, ModuleType
 
 import msgspec
 
@@ -156,23 +155,16 @@ def _installed() -> list[object]:
 def _as_in_pytest(rewritten: set[str]) -> Iterator[None]:
     """Plugins get pytest's own import hook, so their assertions are rewritten as ever."""
     import pytest
-    from _pytest.assertion import install_importhook
-    from pluggy._tracing import TagTracer
 
-    undo: list[Callable[[], None]] = []
-    config: Any = SimpleNamespace(
-        getini=lambda name: [],
-        stash=pytest.Stash(),
-        trace=TagTracer().get("config"),
-        add_cleanup=undo.append,
-    )
-    hook = install_importhook(config)
+    from pinfold.gate.run.session.private import install_rewriting
+
+    hook, uninstall = install_rewriting()
     hooks.follow_loader(type(hook))
     hook.mark_rewrite(*(rewritten - sys.modules.keys()))
     sys.argv = [os.path.join(os.path.dirname(sys.executable), "pytest")]
     os.environ["PYTEST_VERSION"] = pytest.__version__
     yield
-    undo[0]()
+    uninstall()
 
 
 def _stamp(path: str) -> tuple[int, ...]:

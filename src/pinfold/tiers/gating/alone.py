@@ -80,5 +80,6 @@ def _log(workspace: Workspace, answer: Answer, seconds: float) -> None:
         result=outcomes[answer.exit_code],
         seconds=seconds,
         escalations=answer.escalations,
+        checked=answer.checked,
         ran=result.selected if result and not full else None,
     )

@@ -34,6 +34,14 @@ class Answer(msgspec.Struct):
         return bool(result.full or (result.selected and not spared))
 
     @property
+    def checked(self) -> dict[str, int] | None:
+        """For the run log: what the gate would have made of a run with `--all`."""
+        found = self.result.checked if self.result else None
+        if not found:
+            return None
+        return {"tests": found.tests, "would_run": found.would_run, "missed": len(found.missed)}
+
+    @property
     def escalations(self) -> list[dict[str, str | None]]:
         """Why everything was due, with the changed file that this names, if any."""
         result = self.result

@@ -18,6 +18,8 @@ from pinfold.core.files import write_atomically
 from pinfold.core.text import listed
 from pinfold.gate import GateRequest, GateResult, run_gate
 from pinfold.gate.run.arguments import sort_arguments
+from pinfold.gate.run.result import Checked
+from pinfold.gate.run.summary import self_check
 from pinfold.tiers.gating.answer import Workers, answer_of
 from pinfold.tiers.gating.gated_run import NO_TESTS, GatedRun
 from pinfold.tiers.log import log_run
@@ -221,6 +223,12 @@ def _total(tiers: list[TierResult]) -> GateResult | None:
                 setattr(total, field, dict(Counter(before) + Counter(value)))
             elif isinstance(value, int | float | list) and not isinstance(value, bool):
                 setattr(total, field, before + value)
+    if checks := [result.checked for result in results if result.checked]:
+        total.checked = Checked(
+            tests=sum(check.tests for check in checks),
+            would_run=sum(check.would_run for check in checks),
+            missed=[miss for check in checks for miss in check.missed],
+        )
     return total
 
 
@@ -235,6 +243,7 @@ def _remarks(total: GateResult | None, narrowing: list[str]) -> list[str]:
             reasons = Counter(total.reasons).most_common(5)
             lines += [f"{count:>6}  {reason}" for reason, count in reasons]
         lines += total.notes
+        lines += self_check(total.checked)
     if narrowing:
         lines.append(f"This verdict covers only `{' '.join(narrowing)}`.")
     if total and total.shard:
@@ -276,6 +285,7 @@ class _GateRunner(Runner):
             seconds=tier_run.result.seconds,
             escalations=tier_run.answer.escalations if tier_run.answer else (),
             ran=list(tier_run.events.cases),
+            checked=tier_run.answer.checked if tier_run.answer else None,
         )
 
     def carry_on(self, left: list[str]) -> str:

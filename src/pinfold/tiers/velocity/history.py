@@ -54,6 +54,14 @@ class Escalation(msgspec.Struct):
     reason: str | None = None
 
 
+class Check(msgspec.Struct):
+    """What the gate would have made of a run with `--all`."""
+
+    tests: int
+    would_run: int
+    missed: int
+
+
 class Entry(msgspec.Struct):
     """A line of the run log."""
 
@@ -66,6 +74,7 @@ class Entry(msgspec.Struct):
     result: str
     escalations: list[Escalation] = []
     ran: list[str] | None = None
+    checked: Check | None = None
 
 
 def read_history(path: StrPath) -> History:

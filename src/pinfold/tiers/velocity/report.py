@@ -67,6 +67,16 @@ class Miss(Struct):
     ci_run: int
 
 
+class SelfChecks(Struct):
+    """The sum of the runs with `--all` that had a record to start from."""
+
+    runs: int
+    runs_with_a_miss: int
+    tests: int
+    would_run: int
+    missed: int
+
+
 class Report(Struct):
     pulls: list[Row]
     weeks: list[Period]
@@ -74,6 +84,7 @@ class Report(Struct):
     escalations: list[Escalating]
     misses: list[Miss] | None  # None if no failed CI run could be compared with a gate run
     notes: list[str]
+    self_checks: SelfChecks | None = None
 
 
 def build_report(
@@ -121,6 +132,20 @@ def build_report(
         escalations=_escalations(one for one in log if not since or one.at.date() >= since),
         misses=list({(one.test, one.pull): one for one in misses}.values()) if compared else None,
         notes=notes,
+        self_checks=_self_checks(entry for entry in log if not since or entry.at.date() >= since),
+    )
+
+
+def _self_checks(log: Iterable[Entry]) -> SelfChecks | None:
+    checks = [(entry.run, entry.checked) for entry in log if entry.checked]
+    if not checks:
+        return None
+    return SelfChecks(
+        runs=len({run for run, _ in checks}),
+        runs_with_a_miss=len({run for run, check in checks if check.missed}),
+        tests=sum(check.tests for _, check in checks),
+        would_run=sum(check.would_run for _, check in checks),
+        missed=sum(check.missed for _, check in checks),
     )
 
 

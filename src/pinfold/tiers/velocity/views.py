@@ -98,6 +98,11 @@ def _tables(report: Report, widest: int) -> list[Table]:
             range(1, 8),
         ),
     ]
+    if checks := report.self_checks:
+        counts = (checks.runs, checks.runs_with_a_miss, checks.missed)
+        row = [*map(str, counts), f"{checks.would_run / max(checks.tests, 1):.0%}"]
+        head = ["Full runs", "With a miss", "Failures missed", "Tests that would have run"]
+        tables.append(Table("The gate, checked by runs with --all", head, [row], range(4)))
     if split := report.split:
         rows = [
             period(f"{side}, {figure}", one, getattr(one, figure))

@@ -10,6 +10,7 @@ from pinfold.gate.imports.tree import within
 from pinfold.gate.model import Cell
 from pinfold.gate.observe.origins import PROJECT
 from pinfold.gate.observe.values import Walker
+from pinfold.gate.run.session import private
 from pinfold.gate.run.session.plugins import Hook
 
 _NOT_ITS_OWN = ("parametrize", "xdist_group")  # a test has its own row, and any worker will do
@@ -45,13 +46,13 @@ class Describing:
 
     def values(self, item: pytest.Item, marks: list[pytest.Mark]) -> tuple[str, frozenset[Cell]]:
         """A digest, and the cells that the values lead to."""
-        function = getattr(item, "_obj", None)
+        function = private.function_of(item)
         parts = [getattr(function, "__func__", function), getattr(item, "cls", None)]
         parts += [mark for mark in marks if mark.name not in _NOT_ITS_OWN]
         fixtures = list(self._fixtures_of(item))
         # What a plugin sets up by itself does not make each test a user of that plugin's library.
         asked = {name for mark in marks if mark.name == "usefixtures" for name in mark.args}
-        asked.update(getattr(getattr(item, "_fixtureinfo", None), "argnames", ()))
+        asked.update(private.arguments_of(item))
         asked.update(name for fixture in fixtures if fixture.is_ours for name in fixture.asks_for)
         parts += [
             fixture.function for fixture in fixtures if fixture.is_ours or fixture.name in asked
@@ -62,8 +63,7 @@ class Describing:
 
     def _fixtures_of(self, item: pytest.Item) -> Iterator[_Fixture]:
         """Which definition each of the item's fixtures has. An override changes this."""
-        info = getattr(item, "_fixtureinfo", None)
-        for name, definitions in sorted(info.name2fixturedefs.items()) if info else ():
+        for name, definitions in sorted(private.declared_fixtures(item).items()):
             for definition in definitions:
                 if definition not in self._fixtures:
                     self._fixtures[definition] = self._fixture(name, definition)

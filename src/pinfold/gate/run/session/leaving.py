@@ -16,7 +16,7 @@ from pinfold.gate.frameworks.pydantic import derived_members
 from pinfold.gate.model import Address, Cell, Kind
 from pinfold.gate.observe.lasting import CLOSE_LOOK, RECORDING, Budget, Watching
 from pinfold.gate.observe.origins import PROJECT
-from pinfold.gate.observe.process import Process
+from pinfold.gate.observe.process import GENERATORS, Process
 from pinfold.gate.observe.snapshot import Survey, vocabulary_of
 from pinfold.gate.observe.tracer import Scope
 from pinfold.gate.observe.values import Walker
@@ -92,9 +92,7 @@ class Leaving:
         link.tracer.settle()
         self._hook_codes = len(link.tracer.session.codes)
         modules = self._new_modules()
-        of_the_process = (
-            self._process.digests(is_seeded=self._is_seeded()) if takes_snapshot else {}
-        )
+        of_the_process = self._process.digests(self._seeded_at_import()) if takes_snapshot else {}
         watching = None if link.orders.dry_run else Watching(walker, self._process)
         with walker.walking():
             if takes_snapshot:
@@ -121,8 +119,14 @@ class Leaving:
         ran = list(tracer.calls.known.values())
         return [code for code in ran if tracer.origins.of(code.co_filename)[0] is PROJECT]
 
-    def _is_seeded(self) -> bool:
-        return any("seed" in code.co_names for code in self._own_code())
+    def _seeded_at_import(self) -> list[Cell]:
+        """Any other generator differs after every import, so nobody can rely on it."""
+        names = [set(code.co_names) for code in self._own_code()]
+        seeding = [found for found in names if {"random", "seed"} <= found]
+        pythons, numpys = GENERATORS
+        if any(not found.isdisjoint(("numpy", "np")) for found in seeding):
+            return [pythons, numpys]
+        return [pythons] if seeding else []
 
     def _survey(self, modules: dict[str, ModuleType], *, are_late: bool) -> None:
         orders, batch = self.link.orders, self.link.batch
@@ -159,7 +163,7 @@ class Leaving:
             each = CLOSE_LOOK.each * _CLOSELY // max(count, _CLOSELY)
             budget = Budget(max(each, RECORDING.each), CLOSE_LOOK.at_first)
         watching.allow(budget)
-        if self._is_seeded():
+        if any("seed" in code.co_names for code in self._own_code()):
             watching.seeded()
         tracer.settle()
         codes = tracer.session.codes[self._hook_codes :]

@@ -278,6 +278,7 @@ class Picking:
         )
         if self.inifile:
             self.tracer.share(Kind.CONFIG.of(self.inifile))
+            self.tracer.share(Kind.MARKERS.of(self.inifile))
         self.link.flush()
 
     def _plugins(self) -> tuple[dict[str, set[str]], set[str]]:

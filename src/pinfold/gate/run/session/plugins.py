@@ -10,6 +10,7 @@ from pinfold.gate.model import Cell, Piece
 from pinfold.gate.observe.loading import namespace
 from pinfold.gate.observe.origins import PROJECT
 from pinfold.gate.observe.values import Walker
+from pinfold.gate.run.session import private
 from pinfold.gate.run.session.link import Link
 
 # pytest calls these for every test, wherever the conftest file is.
@@ -57,10 +58,10 @@ def hook_values(config: pytest.Config, link: Link, walker: Walker) -> dict[Cell,
         name for code in own for name in (*code.co_names, *code.co_consts) if type(name) is str
     }
     settings: list[object] = [config.getini(name) for name in _SETTINGS]
-    for space in (vars(config), vars(config.option), config._inicache):
+    for space in (vars(config), vars(config.option), private.settings_read(config)):
         settings += [(name, space[name]) for name in sorted(names & space.keys() - {"option"})]
     if "stash" in names:
-        stored = config.stash._storage.values()
+        stored = private.stashed(config)
         settings += [value for value in stored if not type(value).__module__.startswith("_pytest")]
     functions = [(hook.name, hook.function) for hook in hooks]
     return {

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Generator
 
 import pytest
-from _pytest.assertion.rewrite import AssertionRewritingHook
 from msgspec.structs import replace
 
 from pinfold.gate import model
@@ -13,13 +12,14 @@ from pinfold.gate.run.messages import failure
 from pinfold.gate.run.session.leaving import Leaving
 from pinfold.gate.run.session.link import Link
 from pinfold.gate.run.session.picking import Picking
+from pinfold.gate.run.session.private import RewritingLoader
 from pinfold.gate.run.session.running import Running
 from pinfold.gate.run.session.workers import Controller, Worker
 
 
 def follow_rewriting() -> None:
     """pytest has a loader of its own, for tests and plugins."""
-    hooks.follow_loader(AssertionRewritingHook)
+    hooks.follow_loader(RewritingLoader)
 
 
 def register(config: pytest.Config, link: Link) -> "Reporting":

@@ -12,6 +12,7 @@ from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.tracer import Scope
 from pinfold.gate.run.messages import Ran
+from pinfold.gate.run.session import private
 from pinfold.gate.run.session.leaving import Leaving
 from pinfold.gate.run.session.link import Link
 from pinfold.gate.run.session.picking import ADDRESS, ALWAYS, HOLDS
@@ -101,7 +102,7 @@ class Running:
         if not isinstance(item, pytest.Function):
             yield Kind.READ.of(path)
             return
-        function = getattr(item, "_obj", None)
+        function = private.function_of(item)
         if code := getattr(function and inspect.unwrap(function), "__code__", None):
             yield from self.tracer.origins.cells_of(code)
 
@@ -110,9 +111,8 @@ class Running:
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None]:
-        info = getattr(item, "_fixtureinfo", None)
-        declared = info.name2fixturedefs if info else {}
-        active = getattr(getattr(item, "_request", None), "_fixture_defs", {})
+        declared = private.declared_fixtures(item)
+        active = private.active_fixtures(item)
         every = {*active.values(), *(one for group in declared.values() for one in group)}
         wide = [*every, *item.listchain()]
         wide += [far for one in wide if one in self._shared for far in self._shared[one].fetched]
@@ -142,7 +142,7 @@ class Running:
             is_ours = any(cell.startswith(Kind.RAN) for cell in shared.scope.cells)
             self.leaving.fixture_made(shared.cell, value, is_ours=is_ours)
             if "request" in fixturedef.argnames:
-                self._fetches(shared, request._fixture_defs.values())
+                self._fetches(shared, private.fixtures_behind(request).values())
             fixturedef.addfinalizer(lambda: self._tear_down(shared))
 
     def _fetches(self, shared: _Shared, fixturedefs: Iterable[object]) -> None:
@@ -172,6 +172,8 @@ class Running:
             if shared.teardown:
                 found = self.tracer.leave(shared.teardown)
                 if shared.code:
+                    if any(cell.startswith(Kind.RAN) for cell in found):
+                        self.tracer.add(model.ENDS_THE_SESSION)
                     self._send(shared)
                     shared.code.teardown = sorted({*found, shared.cell, *shared.code.setup})
                     self.link.batch.session_fixtures[shared.cell] = shared.code
