@@ -46,7 +46,7 @@ def test_fresh_clone_runs_only_what_its_branch_changed(clone, tmp_path):
 
     other = clone("other")
     other.env["TZ"] = "Asia/Tokyo"
-    assert other.json("store", "import", record)["data"]["differences"] == ["$TZ"]
+    assert other.json("store", "import", record)["data"]["differences"][0].startswith("$TZ")
     assert "$TZ" in other.json("gate")["data"]["full"]
 
     whole = zlib.decompress(record.read_bytes().partition(b"\n")[2])

@@ -110,12 +110,13 @@ ENTRY_POINTS = Kind.PACKAGE.of("*entry points")
 
 TOP_LEVEL = "<module>"
 LAMBDA = "<lambda>"
+ANNOTATE = "__annotate__"  # since Python 3.14, the function that evaluates annotations
 # As names that code may ask for: the line of any frame, of a function, or of a call that logs.
 FRAME_LINES, FIRST_LINES, LOGGED_LINES = "f_lineno", "co_firstlineno", "caplog.text"
 # Code that has one of these names can list a table of routes, and so reads all of it.
 LISTING_ROUTES = (
     *("routes", "url_map", "iter_rules", "view_functions", "deferred_functions"),
-    *("url_patterns", "reverse_dict", "namespace_dict", "app_dict", "tried"),
+    *("url_patterns", "reverse_dict", "namespace_dict", "app_dict"),
 )
 ASKING_THE_LOCALE = ("setlocale", "getlocale", "getdefaultlocale")
 ADMIN_SITES = "_registry"  # the table in which Django files admin classes
@@ -167,6 +168,8 @@ def asked(text: str) -> Cell:
 
 ANY_REQUEST = asked(" request")
 ANY_REVERSAL = asked(" reversal")
+ROUTE_CHECKS = " checks"  # the word of a framework's own look for faulty routes
+OF_ALL_ROUTES = (ANY_REQUEST, ANY_REVERSAL, asked(ROUTE_CHECKS))
 
 
 def route(path: str, name: str, words: set[Cell]) -> Cell:

@@ -26,6 +26,8 @@ _ADAPTERS = {
     "django.utils.module_loading": "django_imports.adapt",
     "django.urls.resolvers": "django_urls.adapt_resolvers",
     "django.urls.base": "django_urls.adapt_reverse",
+    "django.core.checks.urls": "django_urls.adapt_checks",
+    "django.test.testcases": "django_tests.adapt",
     "django.template.base": "django_templates.adapt_base",
     "django.template.defaulttags": "django_templates.adapt_tags",
     "django.template.loaders.cached": "django_templates.adapt_loader",
@@ -48,7 +50,9 @@ module_tables: "list[Callable[[dict[str, Any]], Table | None]]" = []  # given a 
 takers: "dict[str, Callable[[FrameType, str], tuple[str, ...] | None]]" = {}
 routing_files: set[str] = set()  # these go through routes only to answer a question
 hidden: dict[int, tuple[str, ...]] = {}  # by a class's identity: attributes that are followed apart
-probes: "list[Callable[[], dict[str, dict[str, object]]]]" = []  # see `observe.process`
+# Each reads a library's state for `observe.process`, given a way to digest a value.
+probes: "list[Callable[[Callable[[object], str]], dict[str, dict[str, object]]]]" = []
+probed: set[int] = set()  # the identities of the classes whose singletons those cover
 
 
 def imported(module: ModuleType) -> None:

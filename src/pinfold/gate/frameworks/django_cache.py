@@ -11,7 +11,7 @@ from pinfold.gate.observe.watchers import Watchers
 
 
 def adapt(module: Any) -> None:
-    def read() -> dict[Cell, dict[str, object]]:
+    def read(digest: object) -> dict[Cell, dict[str, object]]:
         found: dict[Cell, dict[str, object]] = {}
         for name, entries in list(module._caches.items()):
             for key, pickled in list(entries.items()):

@@ -25,6 +25,7 @@ def adapt_resolvers(module: Any) -> None:
     before(module.URLResolver, "resolve", _resolving)
     before(module.URLResolver, "_reverse_with_prefix", _reversing_in_a_table)
     before(module.URLResolver, "resolve_error_handler", _handling_an_error)
+    before(module.URLResolver, "check", _checking)
     frameworks.module_tables.append(_table_of)
     frameworks.routing_files.add(module.__file__)
     for importer in (_RESOLVERS, "django.urls.conf"):
@@ -34,6 +35,16 @@ def adapt_resolvers(module: Any) -> None:
 def adapt_reverse(module: Any) -> None:
     before(module, "reverse", _reversing)
     frameworks.routing_files.add(module.__file__)
+
+
+def adapt_checks(module: Any) -> None:
+    before(module, "_load_all_namespaces", _checking)
+    frameworks.routing_files.add(module.__file__)
+
+
+def _checking(watchers: Watchers, frame: FrameType, given: Arguments, named: Options) -> None:
+    """Every management command checks the URLs. All that it learns is whether one is at fault."""
+    watchers.tracer.use(frame, model.asked(model.ROUTE_CHECKS))
 
 
 def _choosing_a_table(
@@ -87,7 +98,30 @@ def _table_of(space: dict[str, Any]) -> Table | None:
     if not _is_root(space):
         return None
     found = list(_flattened(space["urlpatterns"], "/", ()))
-    return Table(found, {"urlpatterns": None}, has_whole_paths=True)
+    answers: dict[str, object] = {model.ROUTE_CHECKS: list(_faults(space["urlpatterns"]))}
+    return Table(found, {"urlpatterns": None}, has_whole_paths=True, answers=answers)
+
+
+def _faults(entries: Any) -> Iterator[object]:
+    """All that Django's checks could object to. A plain `path` that is in order adds nothing."""
+    resolvers = sys.modules[_RESOLVERS]
+    for entry in entries:
+        if type(entry) is resolvers.URLPattern and _is_literal(entry.pattern):
+            yield from (message.id for message in entry.check())
+            continue
+        contents = _contents_of(entry)
+        inner: Any = namespace(contents).get("urlpatterns", contents)
+        if type(entry) is resolvers.URLResolver and type(inner) in (list, tuple):
+            yield _definition(entry.pattern), entry.namespace
+            yield from _faults(inner)
+        else:
+            yield entry
+
+
+def _is_literal(pattern: Any) -> bool:
+    """So checking it runs none of the project's code, and loads no translation."""
+    text = vars(pattern).get("_route", vars(pattern).get("_regex"))
+    return type(pattern).__module__ == _RESOLVERS and type(text) is str
 
 
 def _flattened(entries: Any, prefix: str, above: tuple[object, ...]) -> Iterator[Route]:

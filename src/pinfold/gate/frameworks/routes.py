@@ -56,11 +56,15 @@ class Table:
     rest: dict[str, object] = field(default_factory=dict)
     key: str = ""  # a word of each request that gets to this table, if not all do
     has_whole_paths: bool = False  # nothing can come before its patterns
+    # The answer to any other question that an adapter has split off, by the word that asks it.
+    answers: dict[str, object] = field(default_factory=dict)
     parts: list[object] = field(default_factory=list)  # while these are the same, so is the table
 
 
 def cells_of(path: str, table: Table) -> Iterator[tuple[Cell, object]]:
     """Each with its value. The first route that matches wins, so earlier rivals are part of it."""
+    for question, answer in table.answers.items():
+        yield model.route(path, question.strip(), {model.asked(question)}), answer
     for number, route in enumerate(table.routes):
         rivals = [other.pattern for other in table.routes[:number] if route.may_overlap(other)]
         yield model.route(path, route.label, _words_of(route, table)), (route.target, rivals)

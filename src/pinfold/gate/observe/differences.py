@@ -97,7 +97,10 @@ class Differences:
             is_its_own = _label(old) != _label(new) and (
                 owner in libraries or (is_unnamed and libraries)
             )
-            private = owner if (is_unnamed and came_or_went) or is_filed or is_its_own else ""
+            # As pytest-django counts the times that a test has unblocked the database.
+            is_a_plugins = is_unnamed and owner.startswith("pytest_") and str(key)[1:2] == "_"
+            is_memo = is_unnamed and came_or_went
+            private = owner if is_memo or is_filed or is_its_own or is_a_plugins else ""
         way = spot.way
         if key == READING:
             way, private = Way.STEP, ""

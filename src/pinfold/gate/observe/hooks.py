@@ -50,7 +50,8 @@ def pass_on(handler: Callable[..., None], *arguments: object) -> None:
 
 
 def _audit(event: str, arguments: tuple[object, ...]) -> None:
-    if event in AUDITED:
+    # Each look at a frame's code is an event too, and those outnumber all others.
+    if event in AUDITED and (event != "object.__getattr__" or arguments[1] == "__code__"):
         pass_on(AUDITED[event], *arguments)
 
 
@@ -184,7 +185,7 @@ def _tap_environ() -> None:
 
 
 def _tap_probes() -> None:
-    for name in ("stat", "lstat", "access", "readlink"):
+    for name in vars(os).keys() & {"stat", "lstat", "statx", "access", "readlink"}:
         real = getattr(os, name)
         setattr(os, name, probe := _Probe(real))
         for supported in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks):

@@ -23,6 +23,7 @@ from pinfold.gate.observe.origins import PROJECT, identity
 from pinfold.gate.observe.process import GENERATORS, Process
 from pinfold.gate.observe.shapes import ancestors_of, module_of, namespace_of, qualname_of
 from pinfold.gate.observe.snapshot import NOT_VALUES, defaults_of
+from pinfold.gate.observe.tables import hidden_in
 from pinfold.gate.observe.values import LEAVES, Walker
 from pinfold.gate.observe.watches import (
     WALKING,
@@ -41,6 +42,7 @@ from pinfold.gate.observe.watches import (
 from pinfold.gate.purity import package_of
 
 _WRITTEN = 20  # times as much is earned for a watch that has been written before
+_FILLED_ON_DEMAND = ("__slotnames__", "__annotations__", "__annotations_cache__")
 _COMMON = 8  # a name in more modules than this points at none of them
 
 
@@ -109,7 +111,9 @@ class Watching:
             label = self._walker.look(value).label
             qualname = f"{model.place(space.prefix)[1]}{name}"
             if label == Kind.CLASS.of(path, qualname):
-                return [Space(_real_dict(value), Kind.MEMBER.of(path, f"{qualname}."))]
+                inner = Space(_real_dict(value), Kind.MEMBER.of(path, f"{qualname}."))
+                inner.hidden = hidden_in(value)
+                return [inner]
             self._consider_library(value)
             if not label.startswith("class "):  # else a function has made it
                 return []
@@ -256,6 +260,8 @@ class Watching:
                 for watch in moved:
                     if isinstance(watch, Value):
                         self._check_value(watch)
+        if self._everything in watches:  # which has checked these too
+            watches = [*watches, *(watch for watch in self._waiting if type(watch) is Bindings)]
         for watch in watches:
             watch.suspects = []
         self._waiting.difference_update(watches)
@@ -272,7 +278,7 @@ class Watching:
                     if watch
                     else space.bound.get(name, ABSENT) is value
                 )
-                if not is_same and type(name) is str:
+                if not is_same and type(name) is str and name not in space.hidden:
                     self._rebound(bindings, space, name, value)
 
     def _rebound(self, bindings: Bindings, space: Space, name: str, value: object) -> None:
@@ -283,7 +289,7 @@ class Watching:
         every = dict.fromkeys([*bindings.suspects, *self._everything.suspects])
         naming = [suspect for suspect in every if name in suspect.names]
         is_import = before is ABSENT and issubclass(type(value), ModuleType)
-        if is_import or name in NOT_VALUES or name in ("__slotnames__", "__annotations__"):
+        if is_import or name in NOT_VALUES or name in _FILLED_ON_DEMAND:
             return
         if space.library:  # it sets its own names as it pleases
             is_captured = space.prefix == "sys" and name.startswith(("std", "last_"))  # by pytest

@@ -48,6 +48,7 @@ _OF_FRAMEWORKS = (*model.LISTING_ROUTES, model.ADMIN_SITES, "urlpatterns")
 # pytest's functions that run what a test is made of: its decorators, a doctest, a condition.
 _CALLING_TESTS = ("pytest_pyfunc_call", "runtest", "evaluate_condition")
 _SHOWS_LINE_NUMBERS = "LogCaptureFixture.text"
+_INTERPRETERS = frozenset(("_interpreters", "_xxsubinterpreters"))
 
 
 class Origins:
@@ -121,7 +122,10 @@ class Origins:
             return self._cells[identity(code)]
         except KeyError:
             self._alive.append(code)
-            return self._cells.setdefault(identity(code), self._meaning(code))
+            cells = self._meaning(code)
+            if _starts_an_interpreter(code):  # no event tells of that, nor of what runs in there
+                cells += (Kind.TREE.of("it starts another interpreter"), model.ENVIRON)
+            return self._cells.setdefault(identity(code), cells)
 
     def _meaning(self, code: CodeType) -> tuple[Cell, ...]:
         origin, name = self.of(code.co_filename)
@@ -144,8 +148,8 @@ class Origins:
         names = set(self._telling.intersection((*code.co_names, *texts)))
         if origin is STANDARD:
             names.difference_update(_OF_FRAMEWORKS)
-        elif code.co_filename in frameworks.routing_files and "check" not in code.co_name:
-            names.difference_update(model.LISTING_ROUTES)
+        elif code.co_filename in frameworks.routing_files:
+            names.difference_update(model.LISTING_ROUTES, ["urlpatterns"])
         if "__doc__" in names:
             by_python = origin is STANDARD and (name == "unittest" or _assigns(code, "__doc__"))
             if by_python or _only_copies(code, "__doc__"):
@@ -209,6 +213,12 @@ class Origins:
                 return self.cells_of(frame.f_code)[:1]
             frame = frame.f_back
         return ()
+
+
+def _starts_an_interpreter(code: CodeType) -> bool:
+    names = code.co_names
+    is_function = bool(code.co_flags & _OPTIMIZED)
+    return "create" in names and is_function and not _INTERPRETERS.isdisjoint(names)
 
 
 def _assigns(code: CodeType, attribute: str) -> bool:

@@ -4,12 +4,16 @@ import builtins
 import os
 import sys
 from collections.abc import Callable
+from functools import partial
+from itertools import compress
+from operator import itemgetter
 from os import fsdecode, getcwd
 from types import ModuleType
 from typing import Any
+from weakref import ref
 
 from pinfold.gate import frameworks, model
-from pinfold.gate.model import Cell, Piece
+from pinfold.gate.model import Cell, Kind, Piece
 from pinfold.gate.observe.libraries import variables
 from pinfold.gate.observe.origins import identity
 from pinfold.gate.observe.shapes import module_of, name_of
@@ -32,10 +36,12 @@ class Process:
         self._builtins = first_builtins
         self._identities: list[int] = []  # of the modules, when `_stubs` were looked for
         self._stubs: Readings = {}
+        self._real: dict[int, object] = {}  # by identity: the modules that are no stubs
 
     def digests(self, seeded: list[Cell]) -> dict[Cell, str]:
         """For a snapshot. What the import path has led to, the modules themselves show."""
         readings = {cell: found for read, _ in self.probes() for cell, found in read().items()}
+        readings = {cell: found for cell, found in readings.items() if cell.startswith(Kind.PROCESS)}
         del readings[Piece.IMPORT_PATH.of()]
         readings |= {cell: state for cell, state in self.generators().items() if cell in seeded}
         digest = self._walker.digest
@@ -73,15 +79,25 @@ class Process:
         identities = list(map(identity, modules))
         if identities != self._identities:
             self._identities = identities
-            self._stubs = {
-                Piece.STUB.of(model.storable(str(name))): {"": self._digest(module)}
-                for name, module in list(sys.modules.items())
-                if _is_stub(module)
-            }
+            self._stubs = self._find_stubs(set(identities) - self._real.keys())
         for name, value in list(vars(builtins).items()):
             if self._builtins.get(name) is not value and name not in ("_", "__import__"):
                 found[Piece.BUILTIN.of(name)] = {"": self._digest(value)}
         return found | self._stubs
+
+    def _find_stubs(self, unknown: set[int]) -> Readings:
+        stubs: Readings = {}
+        entries = list(sys.modules.items())
+        is_unknown = map(unknown.__contains__, map(identity, map(itemgetter(1), entries)))
+        for name, module in compress(entries, is_unknown):
+            if _is_stub(module):
+                stubs[Piece.STUB.of(model.storable(str(name)))] = {"": self._digest(module)}
+            else:
+                self._real[identity(module)] = ref(module, partial(self._forget, identity(module)))
+        return stubs
+
+    def _forget(self, address: int, module: object) -> None:
+        self._real.pop(address, None)
 
     def _digest(self, thing: object) -> str:
         """A mock or a library's stand-in changes whenever it is used, so it goes by its type."""
@@ -120,7 +136,10 @@ class Process:
         return found
 
     def of_frameworks(self) -> Readings:
-        return {cell: found for read in frameworks.probes for cell, found in read().items()}
+        found: Readings = {}
+        for read in frameworks.probes:
+            found |= read(self._digest)
+        return found
 
     def generators(self) -> Readings:
         """The shared random generators, which mean something only once they have been seeded."""

@@ -13,31 +13,37 @@ from pinfold.gate.observe.shapes import module_of
 
 class Singletons:
     def __init__(self) -> None:
-        self._names: dict[str, dict[int, tuple[str, object]]] = {}  # by package, then by identity
-        self._modules = 0
+        self._packages: dict[str, _Package] = {}
 
     def name_of(self, thing: object, package: str) -> str:
         """Empty unless a module of the package has it."""
-        if self._modules != len(sys.modules):
-            self._modules = len(sys.modules)
-            self._names = {}
-        if package not in self._names:
-            self._names[package] = _globals_of(package)
-        return self._names[package].get(identity(thing), ("", None))[0]
+        known = self._packages.get(package) or self._packages.setdefault(package, _Package(package))
+        known.catch_up()
+        return known.names.get(identity(thing), ("", None))[0]
 
 
-def _globals_of(package: str) -> dict[int, tuple[str, object]]:
-    """Each with the object, so that its identity stays its own."""
-    found: dict[int, tuple[str, object]] = {}
-    prefix = f"{package}."
-    is_its_own: dict[int, bool] = {}  # by the identity of a class
-    for module_name, module in list(sys.modules.items()):
-        if module_name != package and not module_name.startswith(prefix):
-            continue
-        for name, value in list(namespace(module).items()):
-            cls = type(value)
-            if identity(cls) not in is_its_own:
-                is_its_own[identity(cls)] = f"{module_of(cls)}.".startswith(prefix)
-            if is_its_own[identity(cls)] and name < found.get(identity(value), ("~",))[0]:
-                found[identity(value)] = name, value
-    return found
+class _Package:
+    def __init__(self, name: str) -> None:
+        # By identity, with the object, so that the identity stays its own.
+        self.names: dict[int, tuple[str, object]] = {}
+        self._prefix = f"{name}."
+        self._module_count = 0
+        self._searched: set[str] = set()
+
+    def catch_up(self) -> None:
+        if self._module_count == len(sys.modules):
+            return
+        self._module_count = len(sys.modules)
+        for name in sys.modules.keys() - self._searched:
+            space = namespace(sys.modules.get(name))
+            if f"{name}.".startswith(self._prefix):
+                self._search(space)
+            if not getattr(space.get("__spec__"), "_initializing", False):
+                self._searched.add(name)
+
+    def _search(self, space: dict[str, object]) -> None:
+        for name, value in list(space.items()):
+            if f"{module_of(type(value))}.".startswith(self._prefix):
+                # Of several names, the same one whatever the order of the imports.
+                other = self.names.get(identity(value), (name,))[0]
+                self.names[identity(value)] = min(name, other), value

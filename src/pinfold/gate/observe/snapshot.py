@@ -26,7 +26,7 @@ from pinfold.gate.store.records import Holdings, Links
 NOT_VALUES = frozenset(
     (
         *("__builtins__", "__cached__", "__file__", "__loader__", "__spec__", "__path__"),
-        *("__warningregistry__", "@py_builtins", "@pytest_ar"),
+        *("__warningregistry__", "@py_builtins", "@pytest_ar", "__conditional_annotations__"),
     )
 )
 # These look at no member of a subclass but those with special names.
@@ -45,7 +45,6 @@ _METHOD_WRAPPERS = {
     "django.utils.functional.cached_property": "real_func",
 }
 _ADMIN = "django.contrib.admin.options.BaseModelAdmin"
-_HAS_LAZY_ANNOTATIONS = sys.version_info >= (3, 14)  # asking for them would run code
 
 
 class Survey:
@@ -220,11 +219,11 @@ class Survey:
                     self._part(Kind.DEFAULTS.of(name), defaults_of(function))
                 if not (is_copy and wrapped.__doc__ is function.__doc__):
                     self._part(Kind.DOC.of(name), function.__doc__)
-                if not is_copy and not _HAS_LAZY_ANNOTATIONS:
+                if not is_copy:
                     count = code.co_argcount + code.co_kwonlyargcount
                     arguments = " ".join(code.co_varnames[:count])
                     shape = f"{arguments} {code.co_posonlyargcount} {code.co_argcount}"
-                    self._part(Kind.SIGNATURE.of(name), {**function.__annotations__, "": shape})
+                    self._part(Kind.SIGNATURE.of(name), {**_annotations_of(function), "": shape})
         for cell, found in self._functions.items():
             path = model.place(cell)[0]
             if path in self.links.modules:
@@ -240,6 +239,12 @@ def _is_method(value: Any) -> bool:
     if inner := _METHOD_WRAPPERS.get(name_of(type(value))):
         value = getattr(value, inner, None)
     return type(value) is FunctionType and not vars(value)
+
+
+def _annotations_of(function: Any) -> dict[str, object]:
+    """Since Python 3.14, asking for them would run code. That code stands in for them."""
+    annotate = getattr(function, model.ANNOTATE, None)
+    return {model.ANNOTATE: annotate} if annotate else dict(function.__annotations__)
 
 
 def defaults_of(function: Any) -> tuple[object, ...]:

@@ -19,9 +19,17 @@ def adapt(shape: Shape, cls: type) -> None:
     """Tell the shape what the adapters know of its class."""
     for base in reversed(ancestors_of(cls)):
         shape.table = frameworks.object_tables.get(identity(base), shape.table)
-        shape.hidden += frameworks.hidden.get(identity(base), ())
+    shape.hidden = hidden_in(cls)
+
+
+def hidden_in(cls: type) -> tuple[str, ...]:
+    """The attributes of a class or its instances that no test can hand on to another."""
+    names: tuple[str, ...] = ()
+    for base in ancestors_of(cls):
+        names += frameworks.hidden.get(identity(base), ())
         if module_of(base) == "http.cookiejar":
-            shape.hidden += ("_now",)  # every client notes the time here before it looks at it
+            names += ("_now",)  # every client notes the time here before it looks at it
+    return names
 
 
 class Tables:

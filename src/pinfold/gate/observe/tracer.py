@@ -33,6 +33,7 @@ class Note(IntEnum):
 
 _current_frames = sys._current_frames
 _OF_MODULES = (Kind.MODULE, Kind.ALL_OF, Kind.FOUND)
+_OF_THE_CONTENT = frozenset(("st_size", "st_mtime", "st_mtime_ns"))
 _GENERATOR = 0x20  # a flag of code
 
 
@@ -44,6 +45,7 @@ class Scope:
         self.codes: list[CodeType] = []  # that ran
         self.running = running  # within a test or fixture, rather than collection
         self.written: set[str] = set()  # files that it made, which are no input to it
+        self.scanned: set[str] = set()  # folders whose entries it holds, which can tell their sizes
         self.unread: set[str] = set()  # variables that a bulk read has yet to fetch
         self.executed: list[str] = []  # modules that ran here without a scope of their own
 
@@ -133,6 +135,8 @@ class Tracer:
 
     def leave(self, scope: Scope) -> set[Cell]:
         self.settle()
+        if scope.scanned:
+            self._read_entries(scope)
         self._open.remove(scope)
         self.scope = self._open[-1]
         self.calls.in_a_test = self.scope.running
@@ -141,6 +145,14 @@ class Tracer:
             # Other threads went on working for the test, and we cannot tell their calls apart.
             self.scope.cells |= scope.cells
         return scope.cells
+
+    def _read_entries(self, scope: Scope) -> None:
+        """`DirEntry.stat` cannot be tapped. Code that names a size or a time may have called it."""
+        if any(not _OF_THE_CONTENT.isdisjoint(code.co_names) for code in scope.codes):
+            for folder in scope.scanned:
+                entries = listing_of(self.territory.path(folder)).split("\0")
+                files = (name for name in entries if name and not name.endswith("/"))
+                scope.cells.update(Kind.READ.of(f"{folder}/{name}".lstrip("/")) for name in files)
 
     def settle(self, *, libraries: bool = True) -> None:
         """Credit the current scope with the code that ran up to now. Without `libraries`, theirs

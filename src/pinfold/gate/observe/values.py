@@ -14,13 +14,14 @@ from contextlib import contextmanager
 from enum import Enum
 from hashlib import blake2b
 from operator import itemgetter
-from types import BuiltinFunctionType, CodeType, FunctionType, MappingProxyType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-from pinfold.gate import model
+from pinfold.gate import frameworks, model
 from pinfold.gate.frameworks.pydantic import REFERENCES, without_identities
 from pinfold.gate.model import Cell, Kind
 from pinfold.gate.observe.loading import namespace
+from pinfold.gate.observe.named import extension_of, is_built_in, module_node, named_class
 from pinfold.gate.observe.nodes import READING, UNSEEN, Node, absorb, of_library
 from pinfold.gate.observe.origins import GENERATED, PROJECT, Origins, identity
 from pinfold.gate.observe.shapes import (
@@ -30,7 +31,6 @@ from pinfold.gate.observe.shapes import (
     Unreadable,
     ancestors_of,
     is_standard,
-    module_of,
     name_of,
     namespace_of,
     qualname_of,
@@ -50,6 +50,7 @@ _BOOKKEEPING = frozenset(
     (
         *("__dict__", "__weakref__", "__firstlineno__", "__static_attributes__", "__slotnames__"),
         *("__pydantic_parent_namespace__", "__pydantic_setattr_handlers__"),
+        *("__annotations_cache__", "__classdictcell__"),
     )
 )
 # Within pytest, these describe tests. The rest is the running session.
@@ -117,7 +118,8 @@ class Walker:
     def look_for_changes(self, thing: object, cell: Cell = "") -> Any:
         """As `look`, or as `define` if there is a cell. But where `thing` is a library's singleton,
         this goes in, since a test can alter it through the project's name for it."""
-        if type(thing) in LEAVES or not self._singleton_name(thing):
+        is_probed = identity(type(thing)) in frameworks.probed
+        if type(thing) in LEAVES or is_probed or not self._singleton_name(thing):
             return self.define(thing, cell)
         nodes, self._nodes = self._nodes, {}
         self._enters_singletons = True
@@ -209,7 +211,7 @@ class Walker:
         """The node of something that is named and not walked, if `thing` is such."""
         if cls is dict:
             if "__spec__" in thing and namespace(sys.modules.get(thing.get("__name__"))) is thing:
-                return self._module(thing)
+                return module_node(thing, self.origins)
             return of_library("sys.modules") if thing is sys.modules else None
         if cls is FunctionType:
             code = thing.__code__
@@ -217,53 +219,24 @@ class Walker:
             if is_library and "<locals>" not in code.co_qualname:
                 return of_library(f"{thing.__globals__.get('__name__')}.{code.co_qualname}")
         elif issubclass(cls, type):
-            return self._named_class(thing)
+            return named_class(thing, self.origins)
         elif issubclass(cls, ModuleType):
-            return self._module(namespace(thing))
+            return module_node(namespace(thing), self.origins)
         elif cls is CodeType:
             return self._code(thing)
         elif cls is BuiltinFunctionType and isinstance(thing.__self__, ModuleType | None):
-            return of_library(f"{thing.__module__}.{thing.__name__}", self._extension(thing))
+            return of_library(
+                f"{thing.__module__}.{thing.__name__}", extension_of(thing, self.origins)
+            )
         elif type(cls) is not type or cls not in _PLAIN:
             name = self._singleton_name(thing)
             return of_library(name) if name else None
         return None
 
-    def _extension(self, function: Any) -> list[Cell]:
-        file = namespace(function.__self__).get("__file__")
-        origin, path = self.origins.of(file) if type(file) is str else (None, "")
-        return [Kind.READ.of(path)] if origin is GENERATED and path else []
-
-    def _module(self, space: dict[str, Any]) -> Node | None:
-        file = space.get("__file__")
-        origin, path = self.origins.of(file) if type(file) is str else (None, "")
-        if origin is PROJECT:
-            return Node(f"module {path}", frozenset([Kind.NAMESPACE.of(path)]))
-        if origin is GENERATED and path:
-            return Node(f"module {path}", frozenset([Kind.READ.of(path)]))
-        if file is None and "__path__" in space:  # a namespace package, which may be anybody's
-            inner = [part for part in space.values() if issubclass(type(part), ModuleType)]
-            holds = [cell for part in inner for cell in self._node(part).holds]
-            return of_library(str(space.get("__name__")), holds)
-        is_real = file is not None or space.get("__spec__") is not None
-        return of_library(str(space.get("__name__"))) if is_real else None
-
-    def _named_class(self, cls: type) -> Node | None:
-        space = namespace(sys.modules.get(module_of(cls)))
-        qualname = qualname_of(cls)
-        file = space.get("__file__")
-        origin, path = self.origins.of(file) if type(file) is str else (None, "")
-        if is_named(cls, space):
-            if origin is PROJECT:
-                cell = Kind.CLASS.of(path, qualname)
-                return Node(cell, frozenset([cell]))
-            is_extension = origin is GENERATED and path
-            return of_library(name_of(cls), [Kind.READ.of(path)] if is_extension else [])
-        is_built_in = type.__dict__["__flags__"].__get__(cls) & _IMMUTABLE_TYPE
-        return of_library(name_of(cls)) if is_built_in else None
-
     def _code(self, code: CodeType) -> Node:
         origin, _ = self.origins.of(code.co_filename)
+        if code.co_name == model.ANNOTATE and origin is PROJECT:
+            origin = GENERATED  # no outline has it, so its bytecode must tell
         if origin is PROJECT and (cells := self.origins.cells_of(code)):
             cell = Kind.FUNCTION.of(model.subject(cells[0]))
             return Node(f"{cell} {code.co_flags & _CALLING}", frozenset([cell]))
@@ -281,6 +254,9 @@ class Walker:
         origin = self.origins.of(code.co_filename)[0]
         node.label = "function"
         parts: dict[str, object] = {"code": code}
+        if origin is PROJECT and code.co_name == model.ANNOTATE:
+            self._add_attributes(node, parts.items())
+            return
         if origin is PROJECT:
             self.functions.append(function)
             parts["name"] = function.__name__
@@ -339,7 +315,7 @@ class Walker:
     def _shape(self, cls: type) -> tuple[Shape, Node | None]:
         """With the class's own node, or None if its instances are not to be walked."""
         shape = _C_SHAPES.get(identity(cls)) or Shape(cls)
-        if type.__dict__["__flags__"].__get__(cls) & _IMMUTABLE_TYPE:
+        if is_built_in(cls):
             _C_SHAPES[identity(cls)] = shape
         self._alive.append(cls)
         names = [name_of(base) for base in ancestors_of(cls)]
@@ -354,7 +330,6 @@ class Walker:
         if class_node and class_node.library and not is_standard(class_node.library):
             shape.may_be_singleton = not (shape.is_enum or is_pure(shape.name))
         if shape.is_mutable and not shape.name.startswith("builtins."):
-            shape.hidden = ()
             adapt(shape, cls)
         self._shapes[identity(cls)] = shape, class_node
         return shape, class_node
@@ -417,7 +392,6 @@ class Walker:
         absorb(node, inner)
 
 
-_IMMUTABLE_TYPE = 1 << 8
 _C_SHAPES: dict[int, Shape] = {}
 _PLAIN = (dict, list, tuple, set, frozenset)
 # Of these, only what lies beneath can change.
@@ -454,17 +428,6 @@ def _printable(seen: Any) -> object:
     if type(seen) is dict:
         seen = tuple(seen.items())
     return [_printable(part) for part in seen] if type(seen) in (list, tuple) else seen
-
-
-def is_named(cls: type, space: dict[str, Any] | MappingProxyType[str, Any]) -> bool:
-    """Does its qualified name lead to it from its module's globals, which are `space`?"""
-    found: Any = None
-    for name in qualname_of(cls).split("."):
-        found = space.get(name)
-        if not issubclass(type(found), type):
-            return False
-        space = namespace_of(found)
-    return found is cls
 
 
 def members_of(cls: type) -> Parts:

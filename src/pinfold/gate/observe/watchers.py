@@ -51,6 +51,12 @@ class Watchers:
         self._explain("." if path is None else path)
         self.access.touch(Kind.LISTED, "." if path is None else path, frame)
 
+    def on_scan(self, frame: FrameType, path: object) -> None:
+        self._explain("." if path is None else path)
+        name = self.access.touch(Kind.LISTED, "." if path is None else path, frame)
+        if name is not None and self.tracer.origins.of(frame.f_code.co_filename)[0] is not STANDARD:
+            self.tracer.scope.scanned.add(name)
+
     def on_use(self, frame: FrameType, path: object, *rest: object) -> None:
         if not frame.f_code.co_name.startswith("_rmtree"):  # its paths start at a descriptor
             self.access.touch(Kind.PROBED, path, frame)
@@ -225,7 +231,8 @@ AUDITED: dict[str, Callable[..., None]] = {
     "pinfold.depends": Watchers.on_depends,
     "pinfold.aside": Watchers.on_aside,
     "pinfold.unbounded": Watchers.on_unbounded,
-    **dict.fromkeys(("os.listdir", "os.scandir"), Watchers.on_list),
+    "os.listdir": Watchers.on_list,
+    "os.scandir": Watchers.on_scan,
     **dict.fromkeys(("os.chdir", "os.remove", "os.rmdir", "os.mkdir"), Watchers.on_use),
     **dict.fromkeys(("os.utime", "os.chmod"), Watchers.on_retime),
     **dict.fromkeys(("os.rename", "os.link"), Watchers.on_move),

@@ -78,6 +78,7 @@ class Space:
         self.library = library
         self.bound = dict(space)  # but for what has a slot, which must not be kept alive
         self.slots: dict[str, Slot] = {}
+        self.hidden: tuple[str, ...] = ()  # names that a framework binds anew before each use
 
 
 class Bindings(Watch):

@@ -58,6 +58,7 @@ class Keeper:
         self._left_out: set[Address] = set()  # of the files that were collected
         self._skipped_files: dict[str, Wanted] = {}
         self._has_snapshot = False
+        self._of_the_session: set[Cell] = set()  # what its fixtures have used
         self._late_values: LateValues = {}
         self.selected: dict[Address, str] = {}  # with why
         self.outcomes: dict[Address, str] = {}
@@ -164,6 +165,7 @@ class Keeper:
         fixture.teardown = list(self.inputs.admit(set(fixture.teardown)))
         if self.plan.leaves_out and cell not in self.details.fixtures:
             fixture.is_first = False  # it may be so only for want of the other tests
+        self._of_the_session.update(fixture.setup, fixture.teardown)
         merge_fixture(self.details, cell, fixture)
 
     def _snapshot(self, batch: Batch, snapshot: Snapshot) -> None:
@@ -271,6 +273,9 @@ class Keeper:
         found = self.inputs.admit(ran.cells, ran.path)
         if model.ENVIRON in found:
             self.opaque.update(model.subject(one) for one in found if one.startswith(Kind.TREE))
+        is_last = model.ENDS_THE_SESSION
+        if is_last in found and self.plan.leaves_out:  # perhaps only for want of the others
+            found = found - ({is_last} - set(draft.record.unpack(draft.record.bits(test))))
         bits = draft.bits(found)
         for id in ran.fixtures:
             bits |= self._mask(ran.path, id)
@@ -280,7 +285,9 @@ class Keeper:
         fresh = None
         if address in self._affected:
             gained = bits & ~draft.record.bits(test) if self.plan.leaves_out else 0
-            fresh = (found & self._reached).union(draft.record.unpack(gained))
+            # Whichever tests come first and last in this run gain what the session's fixtures do.
+            fresh = set(draft.record.unpack(gained)) - self._of_the_session
+            fresh |= found & self._reached
         self._aftermath.ran(address, fresh)
         draft.give(test, bits)
         test.seconds, test.always, test.why = ran.seconds, ran.always, []

@@ -86,9 +86,9 @@ class Comparing:
             decision.waiting = {}
 
     def _probe_imports(self) -> None:
-        for path in sorted(self.disturbed.keys() & self.evidence.awaitable):
+        for path, cause in sorted(self.decision.awaited.items()):
             importers = self.steps.readers([Kind.RAN.of(path, model.TOP_LEVEL)])
-            reason = [*self.disturbed[path], f"the import of {path}"]
+            reason = [*cause, f"the import of {path}"]
             self.decision.probes.append(Probe(self.scopes.tests_in(importers), reason))
 
     def _probe_copying(self) -> None:
@@ -160,7 +160,7 @@ class Comparing:
         outlines = self._traces.outlines(path)
         cells = [kind.of(path) for kind in (Kind.MODULE, Kind.ALL_OF, Kind.NAMESPACE)]
         if self.program.has_routes(path):
-            cells += [model.ANY_REQUEST, model.ANY_REVERSAL]
+            cells += model.OF_ALL_ROUTES
             cells += map(model.asking_for, model.LISTING_ROUTES)
         for statement in (statement for outline in outlines for statement in outline.statements):
             cells += [Kind.GLOBAL.of(path, name) for name in statement.binds if "." not in name]

@@ -117,7 +117,7 @@ def _ways_to(steps: Steps, cell: Cell) -> set[Cell]:
     for alias in list(cells):
         holdings = steps.program.links.modules.get(model.place(alias)[0])
         if holdings and alias in holdings.tables:
-            cells |= {model.ANY_REQUEST, model.ANY_REVERSAL}
+            cells |= set(model.OF_ALL_ROUTES)
     return cells
 
 

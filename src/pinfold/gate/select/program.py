@@ -5,8 +5,9 @@ from functools import cached_property
 
 from pinfold.gate import model
 from pinfold.gate.model import Cell, Kind
+from pinfold.gate.purity import package_of
 from pinfold.gate.select.evidence import Record
-from pinfold.gate.source.outline import Function, Import
+from pinfold.gate.source.outline import Function, Import, Statement
 from pinfold.gate.store.records import Links
 
 _ALL_GLOBALS = "globals"
@@ -86,7 +87,7 @@ class Program:
 
     def is_decorated(self, path: str, qualname: str) -> bool:
         statements = self.record.outline(path).statements
-        return any(one.calls and one.within == qualname in one.binds for one in statements)
+        return any(part.within == qualname and _is_decorated_class(part) for part in statements)
 
     def _index_loads(self, path: str) -> Index:
         index = defaultdict(list)
@@ -143,11 +144,23 @@ class Program:
     def holders(self) -> Index:
         """By a class, function, module or library: the cells whose values lead to it."""
         index = defaultdict(list)
-        for holdings in self.links.modules.values():
+        for path, holdings in self.links.modules.items():
+            # What `lazy import` binds holds the module's code, until somebody uses it.
+            not_imported_yet = Kind.FUNCTION.of(path, model.TOP_LEVEL)
             for holder, held in holdings.holds.items():
-                for cell in held:
+                for cell in self._lazily_taken(holder) if not_imported_yet in held else held:
                     index[cell].append(holder)
         return dict(index)
+
+    def _lazily_taken(self, holder: Cell) -> list[Cell]:
+        path, name = model.place(holder)
+        cells = list(self.links.modules[path].holds[holder])
+        for statement in self.record.outline(path).statements:
+            if name in statement.binds:
+                for module, member in statement.imports:
+                    cells += self.taken_by(path, (module, member))
+                    cells.append(Kind.LIBRARY.of(package_of(module)))
+        return cells
 
     @cached_property
     def later_holders(self) -> Index:
@@ -205,16 +218,21 @@ class Program:
         return set(self.links.plain)
 
     @cached_property
-    def fields(self) -> set[str]:
-        """The names that classes bind other than by `def`. A library that is given such a class as
-        a schema may ask any object for them."""
-        names: set[str] = set()
+    def schemas(self) -> Index:
+        """By a name: the classes that have it as a field, and that a library reads. Given such a
+        class as a schema, the library may ask any object for that name."""
+        index = defaultdict(list)
+        read_by_libraries = self.open_classes | self.models
         for path in self.details.modules:
             outline = self.record.outline(path)
-            bound = {name for part in outline.statements if part.within for name in part.binds}
-            bound.difference_update(name.partition("#")[0] for name in outline.functions)
-            names.update(name.rpartition(".")[2] for name in bound)
-        return names
+            methods = {name.partition("#")[0] for name in outline.functions}
+            decorated = {part.within for part in outline.statements if _is_decorated_class(part)}
+            for statement in outline.statements:
+                owner = Kind.CLASS.of(path, statement.within)
+                if owner in read_by_libraries or statement.within in decorated:
+                    for name in set(statement.binds) - methods - {statement.within}:
+                        index[name.rpartition(".")[2]].append(owner)
+        return dict(index)
 
     def has_routes(self, path: str) -> bool:
         holdings = self.links.modules.get(path)
@@ -227,3 +245,7 @@ class Program:
     @cached_property
     def vocabulary(self) -> dict[str, set[str]]:
         return {package: set(names.split()) for package, names in self.links.vocabulary.items()}
+
+
+def _is_decorated_class(statement: Statement) -> bool:
+    return bool(statement.calls) and statement.within in statement.binds

@@ -87,12 +87,12 @@ class Steps:
             return ANY
         return self.spelling(name) | (self._computing & may_compute)
 
-    def _asked_by_libraries(self, name: str) -> Bits:
-        """A library knows a name from its own code, from a string or from a template."""
+    def _asked_by_libraries(self, owner: Cell, name: str) -> Bits:
+        """A library knows a name from its own code, a string, a template or a schema."""
         program = self.program
         if name in _ASKED_BY_C or name in program.links.asked:
             return ANY
-        if model.word(name) in program.quoters or name in program.fields:
+        if model.word(name) in program.quoters:
             return ANY
         bits = 0
         for package, names in program.vocabulary.items():
@@ -100,7 +100,8 @@ class Steps:
                 if package not in self._users:
                     self._users[package] = self.readers([Kind.LIBRARY.of(package)])
                 bits |= self._users[package]
-        return bits | self.readers(self.record.data_naming(name))
+        schemas = set(program.schemas.get(name, ())) - {owner}
+        return bits | self.readers([*self.record.data_naming(name), *schemas])
 
     def readers(self, cells: Iterable[Cell]) -> Bits:
         """Tests, and session's fixtures."""
@@ -154,6 +155,7 @@ class Steps:
             cell = Kind.NAMESPACE.of(path)
             functions = list(program.importers.get(cell, ()))
             bits = self._any_module | self.spelling(*_OWN_MODULE)
+            bits |= self.scopes.using(Kind.FOUND.of(path))
             for holder, _ in self._held(cell):
                 if program.is_name_for(holder, cell):
                     functions += program.passers.get(model.word(model.place(holder)[1]), ())
@@ -196,22 +198,23 @@ class Steps:
         elif owner in self.program.open_classes:
             yield owner, ANY
         elif owner in self.program.models:
-            yield owner, self._asking_a_model(cell, name, has_changed)
+            yield owner, self._asking_a_model(owner, cell, has_changed)
         elif name == "__annotations__" and self.program.is_decorated(path, qualname):
             yield owner, ANY  # its decorator's library may evaluate them once, and keep the result
         elif has_changed:
-            yield owner, self._asking(name) | self._asked_by_libraries(name)
+            yield owner, self._asking(name) | self._asked_by_libraries(owner, name)
         else:
             yield owner, self._asking(name)
 
-    def _asking_a_model(self, member: Cell, name: str, has_changed: bool) -> Bits:
+    def _asking_a_model(self, owner: Cell, member: Cell, has_changed: bool) -> Bits:
+        name = member.rpartition(".")[2]
         if member not in self.program.plain:
             return ANY
         bits = self._asking(name)
         spellers = self.program.spellers.get(model.word(name), ())
         if not any(speller.endswith(TOP_LEVEL) for speller in spellers):
             bits &= ~self.scopes.statements  # as `ForeignKey(Order)`, which takes no method
-        return bits | self._asked_by_libraries(name) if has_changed else bits
+        return bits | self._asked_by_libraries(owner, name) if has_changed else bits
 
     def _class(self, cell: Cell, has_changed: bool) -> Iterator[Step]:
         path, qualname = model.place(cell)
@@ -230,7 +233,7 @@ class Steps:
         running = self.scopes.tests | self.scopes.fixtures
         words = model.words_of(cell)
         yield words[0], reduce(and_, map(self.scopes.using, words))
-        listing = self.spelling(*model.LISTING_ROUTES)
+        listing = self.spelling(*model.LISTING_ROUTES, "tried")  # as a Django match has them
         yield EVERYTHING, listing & running
         holdings = self.program.links.modules.get(model.place(cell)[0])
         for table in holdings.tables if holdings else ():
@@ -271,7 +274,9 @@ class Steps:
         ran = Kind.RAN.of(name)
         served = ANY if ran in self.program.unseen else 0
         for caller in self.program.details.callers.get(ran, ()):
-            if caller.startswith(Kind.RAN):
+            if model.ANNOTATE in caller:  # Python keeps the result for whoever asks next
+                yield EVERYTHING, self.spelling("__annotations__")
+            elif caller.startswith(Kind.RAN):
                 yield Kind.BEHIND.of(model.subject(caller)), ANY
             else:
                 served |= self._served_by(caller)

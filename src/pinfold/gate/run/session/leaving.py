@@ -276,14 +276,9 @@ class Leaving:
         found, watching.left = watching.left, []
         for left in found:
             self._add(left)
-        for name, position in {
-            left.suspect.writer: left.suspect.position for left in found
-        }.items():
-            writes = []
-            for write, changes in self._net[name].values():
-                write.changes = packed(changes.values())
-                writes += [write] if changes else []
-            batch.writers[name] = Writer(position, writes)
+        for suspect in {left.suspect.writer: left.suspect for left in found}.values():
+            writes = [write for write, changes in self._net[suspect.writer].values() if changes]
+            batch.writers[suspect.writer] = Writer(suspect.position, writes)
 
     def _add(self, left: Left) -> None:
         """A scope may be looked at several times. What it has undone again is no write."""
@@ -297,3 +292,4 @@ class Leaving:
             elif earlier.old != change.new:
                 step = (31 * earlier.step + change.step) % 2**60 if earlier.step else 0
                 changes[change.place] = change._replace(old=earlier.old, step=step)
+        write.changes = packed(changes.values())
