@@ -83,6 +83,11 @@ def make_project(tmp_path):
     return lambda name: Project(tmp_path / name)
 
 
+@pytest.fixture(scope="session")
+def make_shared_project(tmp_path_factory):
+    return lambda: Project(tmp_path_factory.mktemp("shared") / "project")
+
+
 @pytest.fixture
 def project(make_project):
     return make_project("project")

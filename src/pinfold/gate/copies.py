@@ -28,6 +28,8 @@ def _ways_to_write(name: str, package: str) -> re.Pattern[bytes]:
     whole = "_".join(parts)
     ways = [f"""["']{whole}["']"""]
     for cut in range(1, len(parts)):
+        if not (any(parts[:cut]) and any(parts[cut:])):
+            continue  # as for a leading underscore
         ways.append(f"""(?i:["']{"_".join(parts[:cut])}_["'{{%])""")
         ways.append(f"""(?i:["'}}s]_{"_".join(parts[cut:])}["'])""")
     return re.compile(os.fsencode("|".join(ways)))

@@ -56,6 +56,7 @@ class Kind(StrEnum):
     FOUND = "found:"  # path. The module was fetched by a name that may have come from data.
     ALL_OF = "all:"  # path. The module was handed to code that may use any of its names.
     COLLECTED = "collected:"  # path. pytest looked in the module for tests, marks and fixtures.
+    OBJECTS = "objects:"  # package. The project's code had one of its objects at hand.
     IMPORT = "imp:"  # a module name that led outside the project, or nowhere
     PACKAGE = "dist:"  # a distribution whose metadata was asked for
     NAME = "name:"  # see `word`. Code without an outline asked for it: a template, a library.
@@ -118,6 +119,7 @@ LISTING_ROUTES = (
     *("routes", "url_map", "iter_rules", "view_functions", "deferred_functions"),
     *("url_patterns", "reverse_dict", "namespace_dict", "app_dict"),
 )
+IN_A_TEMPLATE = " template"  # as a name: any that one of the project's templates has
 ASKING_THE_LOCALE = ("setlocale", "getlocale", "getdefaultlocale")
 ADMIN_SITES = "_registry"  # the table in which Django files admin classes
 REWRITTEN = "assert:"  # before a library's name: pytest rewrites the assertions of this module
@@ -220,6 +222,7 @@ _WORDING = {
     Kind.CLASS: "{path}: class {name}",
     Kind.PROCESS: "{path} {name}",
     Kind.LIBRARY: "what {subject} keeps",
+    Kind.OBJECTS: "what {subject} keeps",
     Kind.THROUGH: "what {path} keeps",
     Kind.IMPORT: "import {subject}",
     Kind.NAME: "a template or a library that asks for the name",

@@ -31,7 +31,8 @@ _PURE = """
     django.contrib.auth.get_user_model django.contrib.auth.mixins django.contrib.auth.views
     django.contrib.staticfiles django.contrib.syndication django.core.exceptions django.core.files
     django.core.management.base django.core.paginator django.core.validators
-    django.db.transaction.atomic django.forms django.http django.shortcuts django.template.Library
+    django.db.models.utils.AltersData django.db.transaction.atomic
+    django.forms django.http django.shortcuts django.template.Library
     django.template.defaultfilters.stringfilter django.template.library.Library
     django.test.client django.test.testcases django.test.utils.modify_settings
     django.test.utils.override_settings django.test.utils.tag django.urls.base.reverse

@@ -49,6 +49,7 @@ module_tables: "list[Callable[[dict[str, Any]], Table | None]]" = []  # given a 
 # that module is observed. A result of None stands for all of them, kept for any test.
 takers: "dict[str, Callable[[FrameType, str], tuple[str, ...] | None]]" = {}
 routing_files: set[str] = set()  # these go through routes only to answer a question
+template_files: set[str] = set()  # these ask an object only for the names in a template
 hidden: dict[int, tuple[str, ...]] = {}  # by a class's identity: attributes that are followed apart
 # Each reads a library's state for `observe.process`, given a way to digest a value.
 probes: "list[Callable[[Callable[[object], str]], dict[str, dict[str, object]]]]" = []

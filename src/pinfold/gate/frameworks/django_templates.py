@@ -1,10 +1,11 @@
 """Django's templates. A test depends on those that it asks for or renders, on each place where
 they were looked for, and on the libraries of tags that they load."""
 
+import os
 from types import FrameType
 from typing import Any
 
-from pinfold.gate import frameworks
+from pinfold.gate import frameworks, model
 from pinfold.gate.frameworks.tapping import Cache, argument, before
 from pinfold.gate.model import Kind
 from pinfold.gate.observe.loading import namespace
@@ -23,6 +24,7 @@ def _name_asked_for(given: Any, named: Any) -> object:
 
 def adapt_base(module: Any) -> None:
     before(module.Template, "render", _rendering)
+    frameworks.template_files.add(module.__file__)
     before(module.Parser, "add_library", _adding_tags)
     for importer in ("django.template.library", "django.template.backends.django"):
         frameworks.takers[importer] = lambda frame, path: ()
@@ -36,6 +38,9 @@ def _rendering(watchers: Watchers, frame: FrameType, given: Any, named: Any) -> 
     """Somebody may have kept the template, and so never asks the loader again."""
     origin = vars(given[0]).get("origin")
     _templates.use(getattr(origin, "template_name", None), frame)
+    file = str(getattr(origin, "name", ""))
+    if not os.path.isabs(file) or watchers.tracer.territory.name(file) is None:
+        watchers.tracer.add(model.asking_for("dir"))  # no file of the project has its names
 
 
 def _adding_tags(watchers: Watchers, frame: FrameType, given: Any, named: Any) -> None:

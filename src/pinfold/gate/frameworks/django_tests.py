@@ -5,7 +5,14 @@ from typing import Any
 from pinfold.gate import frameworks
 from pinfold.gate.observe.origins import identity
 
-_RENEWED = ("client", "async_client", "atomics", "cls_atomics", "databases")
+_RENEWED = (
+    "client",
+    "async_client",
+    "atomics",
+    "cls_atomics",
+    "databases",
+    "_pre_setup_ran_eagerly",
+)
 
 
 def adapt(module: Any) -> None:

@@ -57,6 +57,22 @@ class Access:
             if mode is None and kind_of(place).startswith("folder"):
                 self.tracer.widen(f"the folder {name or '.'} was opened as a descriptor", frame)
 
+    def database(self, path: str, frame: FrameType) -> None:
+        """SQLite opens the file, and its journal, from C."""
+        tracer = self.tracer
+        name = tracer.territory.name(path)
+        library = self._importing(frame) if tracer.library_imports else ""
+        if library and name is not None and name == model.storable(name):
+            # A task queue opens its own as it is imported. Only its users can get at that.
+            tracer.databases.add(absolute(path))
+            for cell in (Kind.READ.of(name), Kind.READ.of(f"{name}-wal")):
+                tracer.note(Note.CALLER, cell, Kind.OBJECTS.of(package_of(library)))
+        else:
+            name = self.touch(Kind.READ, path, frame)
+            self.touch(Kind.READ, f"{path}-wal", frame)
+        if name is not None:
+            self.may_write(name)
+
     def may_write(self, name: str) -> None:
         if not self.tracer.scope.running:
             self.tracer.note(Note.OWN_FILE, name)

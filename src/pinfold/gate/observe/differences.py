@@ -3,10 +3,12 @@
 from collections.abc import Container
 from typing import Any
 
+from pinfold.gate.observe.chance import without_chance
 from pinfold.gate.observe.nodes import READING, Node
 from pinfold.gate.observe.origins import identity
 from pinfold.gate.observe.shapes import Content
 from pinfold.gate.observe.values import Walker
+from pinfold.gate.purity import is_pure
 from pinfold.gate.store.records import Change, Way
 
 ABSENT: Any = Node("absent")
@@ -35,7 +37,8 @@ class Differences:
     a memo: an attribute that nobody named, an entry filed under another of its objects, or one more
     of its objects. `named` are the names in the code that may have made the change."""
 
-    def __init__(self, walker: Walker, named: Container[str]) -> None:
+    def __init__(self, walker: Walker, named: Container[str], *, by_an_import: bool) -> None:
+        self._by_an_import = by_an_import  # whose calls of a library are followed by their names
         self._walker = walker
         self._named = named
         self._visited: set[tuple[int, int]] = set()
@@ -57,6 +60,9 @@ class Differences:
         new_node = new if type(new) is Node else ABSENT
         if type(old) is type(new) and (old.digest == new.digest if old is old_node else old == new):
             return []
+        if new_node.is_now:
+            self._note(spot, _label(old), _label(new), unless_equal=True)
+            return []
         if _is_whole(old) and _is_whole(new):
             self._note(spot, _label(old), _label(new), unless_equal=True)
             return []
@@ -69,7 +75,9 @@ class Differences:
         if not stays:
             self._note(spot, _label(old), _label(new))
             if new_node.hides:
-                self._note(_Spot(f"{spot.path}?", spot.group, "", spot.private, Way.UNSEEN), 0, 1)
+                self._note(
+                    _Spot(f"{spot.path}?", spot.group, spot.owner, spot.private, Way.UNSEEN), 0, 1
+                )
         inner = []
         for key in {**old_node.parts, **new_node.parts}:
             before = old_node.parts.get(key, ABSENT)
@@ -85,7 +93,8 @@ class Differences:
     ) -> _Spot:
         path = f"{spot.path}/{key!r}"
         if not stays:  # all that lies within something that came or went shares its lot
-            return _Spot(path, spot.group or spot.path, "", spot.private, spot.way)
+            group = spot.group or spot.path
+            return _Spot(path, group, parent.library or spot.owner, spot.private, spot.way)
         is_attribute = type(key) is str and key.startswith(".")
         owner = parent.library or spot.owner
         private = spot.private
@@ -101,9 +110,11 @@ class Differences:
             is_a_plugins = is_unnamed and owner.startswith("pytest_") and str(key)[1:2] == "_"
             is_memo = is_unnamed and came_or_went
             private = owner if is_memo or is_filed or is_its_own or is_a_plugins else ""
+        if self._by_an_import and owner and not is_pure(owner):
+            private = owner
         way = spot.way
         if key == READING:
-            way, private = Way.STEP, ""
+            way, private, owner = Way.STEP, "", ""
         elif parent.content is Content.MEMO and not is_attribute and came_or_went:
             way = Way.SET if type(new) is Node and new.is_mutable else Way.MEMO
         elif (parent.content is Content.SEQUENCE and old is ABSENT) or _are_numbers(old, new):
@@ -120,7 +131,12 @@ class Differences:
         if rest := found[_MOST_CHANGES:]:
             first = rest[0][0]
             way = Way.UNSEEN if any(spot.way is Way.UNSEEN for spot, _, _ in rest) else first.way
-            spot = _Spot(f"{first.path}...", first.group, "", "", way)
+            if first.private:
+                return changes  # too many memos to tell apart
+            is_foreign = all(spot.owner for spot, _, _ in rest)
+            spot = _Spot(
+                f"{first.path}...", first.group, first.owner if is_foreign else "", "", way
+            )
             sides = [[(entry[0].path, entry[side]) for entry in rest] for side in (1, 2)]
             old, new = (side if any(v is not ABSENT for _, v in side) else ABSENT for side in sides)
             if way is Way.STEP:
@@ -134,16 +150,19 @@ class Differences:
             is_count = type(old) in _NUMBERS and type(new) in _NUMBERS
             step = self.number(new - old if is_count else (old, new))
         place, group = self.number(spot.path), self.number(spot.group)
-        return Change(place, group, self.number(old), self.number(new), step, spot.way)
+        sides = self.number(old), self.number(new)
+        return Change(place, group, *sides, step, spot.way, is_foreign=bool(spot.owner))
 
     def number(self, seen: object) -> int:
-        return 0 if seen is ABSENT else int(self._walker.digest(seen)[:15], 16)
+        return 0 if seen is ABSENT else int(self._walker.digest(without_chance(seen))[:15], 16)
 
 
 def _label(seen: Any) -> object:
     """A node counts for what it is. What it holds has places of its own."""
     if type(seen) is not Node or seen is ABSENT:
         return seen
+    if seen.is_now:
+        return "now"
     is_class = seen.label.startswith(_CLASS)
     return ("object", seen.digest if _is_whole(seen) and not is_class else seen.label)
 
@@ -160,4 +179,4 @@ def _library(seen: Any) -> str:
 
 
 def _are_numbers(old: object, new: object) -> bool:
-    return type(old) in _NUMBERS and type(new) in _NUMBERS
+    return type(old) in _NUMBERS and type(without_chance(new)) in _NUMBERS

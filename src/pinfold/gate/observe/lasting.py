@@ -41,7 +41,7 @@ from pinfold.gate.observe.watches import (
 )
 from pinfold.gate.purity import package_of
 
-_WRITTEN = 20  # times as much is earned for a watch that has been written before
+_WRITTEN = 8  # times as much is earned for a watch that has been written before
 _FILLED_ON_DEMAND = ("__slotnames__", "__annotations__", "__annotations_cache__")
 _COMMON = 8  # a name in more modules than this points at none of them
 
@@ -51,7 +51,7 @@ class Budget(NamedTuple):
     at_first: int  # what the run may spend beyond that
 
 
-RECORDING = Budget(each=40, at_first=1_000_000)
+RECORDING = Budget(each=160, at_first=1_000_000)
 CLOSE_LOOK = Budget(each=4_000, at_first=8_000_000)
 
 
@@ -346,7 +346,9 @@ class Watching:
     ) -> bool:
         if type(old) is Node and type(new) is Node and old.digest == new.digest:
             return False
-        found = Differences(self._walker, _NamedBy(suspects)).between(old, new)
+        by_an_import = all(suspect.writer.startswith(Kind.MODULE) for suspect in suspects)
+        differences = Differences(self._walker, _NamedBy(suspects), by_an_import=by_an_import)
+        found = differences.between(old, new)
         is_blurred = len({suspect.writer for suspect in suspects}) > 1
         for library, changes in found.items():
             self.left += [Left(suspect, cell, library, changes, is_blurred) for suspect in suspects]

@@ -16,7 +16,7 @@ class Node:
 
     __slots__ = (
         *("content", "digest", "holds", "is_mutable", "is_unseen", "label", "library"),
-        *("has_library", "low", "owner", "parts", "private_keys", "hides"),
+        *("has_library", "low", "owner", "parts", "private_keys", "hides", "is_now"),
     )
 
     def __init__(self, label: str, holds: frozenset[Cell] = _NOTHING) -> None:
@@ -30,6 +30,7 @@ class Node:
         self.is_mutable = False  # it, or something beneath
         self.hides = False  # the object itself has state that cannot be seen
         self.is_unseen = False  # it hides, or something beneath does
+        self.is_now = False  # it is a time within this run
         self.owner = ""  # the cell in which it was first met
         self.low = sys.maxsize  # the earliest node that it leads back to, while that is unfinished
 

@@ -103,6 +103,11 @@ class Opens:
         except OSError:
             self.tracer.widen("too many files were opened to tell which")
             return
+        if not self.tracer.scope.running:
+            for database in self.tracer.databases:
+                # With its journals, and the folder, which SQLite opens to make those last.
+                opened = {path for path in opened if not path.startswith(database)}
+                opened.discard(database.rpartition(sep)[0])
         found = {cell for path in opened for cell in self._cells(path, has_child)}
         if has_child:
             found = self._with_children(found)

@@ -150,6 +150,8 @@ class Origins:
             names.difference_update(_OF_FRAMEWORKS)
         elif code.co_filename in frameworks.routing_files:
             names.difference_update(model.LISTING_ROUTES, ["urlpatterns"])
+        if "dir" in names and code.co_filename in frameworks.template_files:
+            names = names - {"dir"} | {model.IN_A_TEMPLATE}
         if "__doc__" in names:
             by_python = origin is STANDARD and (name == "unittest" or _assigns(code, "__doc__"))
             if by_python or _only_copies(code, "__doc__"):

@@ -41,7 +41,9 @@ class Process:
     def digests(self, seeded: list[Cell]) -> dict[Cell, str]:
         """For a snapshot. What the import path has led to, the modules themselves show."""
         readings = {cell: found for read, _ in self.probes() for cell, found in read().items()}
-        readings = {cell: found for cell, found in readings.items() if cell.startswith(Kind.PROCESS)}
+        readings = {
+            cell: found for cell, found in readings.items() if cell.startswith(Kind.PROCESS)
+        }
         del readings[Piece.IMPORT_PATH.of()]
         readings |= {cell: state for cell, state in self.generators().items() if cell in seeded}
         digest = self._walker.digest

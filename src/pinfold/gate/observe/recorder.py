@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 
 from pinfold.gate.observe import hooks
+from pinfold.gate.observe.chance import follow_uuids
 from pinfold.gate.observe.libraries import Libraries
 from pinfold.gate.observe.opens import Opens
 from pinfold.gate.observe.spawns import VARIABLE
@@ -37,6 +38,7 @@ class Recorder:
         self.builtins = dict(vars(builtins))
         self.watchers.loading.adopt_loaded()
         hooks.follow_standard_library()
+        follow_uuids()
         if watch_files:
             self.watchers.opens = Opens(self.tracer)
             self.tracer.on_settle.append(self.watchers.opens.settle)

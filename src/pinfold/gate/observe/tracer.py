@@ -62,6 +62,7 @@ class Tracer:
         self.rewritten: set[str] = set()  # modules that an import hook has compiled its own way
         # The caches that are making an answer: the name asked for, and what is read for it.
         self.answering: list[tuple[str, set[Cell]]] = []
+        self.databases: set[str] = set()  # that belong to a library, whoever opens them
         self.on_settle: list[Callable[[], None]] = []
         self._open = [self.session]
         self._noted: set[tuple[int, str, str]] = set()

@@ -11,6 +11,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from enum import Enum
 from hashlib import blake2b
 from operator import itemgetter
@@ -20,6 +21,7 @@ from typing import Any
 from pinfold.gate import frameworks, model
 from pinfold.gate.frameworks.pydantic import REFERENCES, without_identities
 from pinfold.gate.model import Cell, Kind
+from pinfold.gate.observe.chance import is_now
 from pinfold.gate.observe.loading import namespace
 from pinfold.gate.observe.named import extension_of, is_built_in, module_node, named_class
 from pinfold.gate.observe.nodes import READING, UNSEEN, Node, absorb, of_library
@@ -311,6 +313,8 @@ class Walker:
         if shape.reading and not shape.items:
             self._add_hidden(node, thing, shape)
         node.is_mutable &= not shape.is_enum
+        if cls is datetime:
+            node.is_now = is_now(thing)
 
     def _shape(self, cls: type) -> tuple[Shape, Node | None]:
         """With the class's own node, or None if its instances are not to be walked."""

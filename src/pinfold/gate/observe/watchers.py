@@ -76,9 +76,7 @@ class Watchers:
 
             name = unquote(urlsplit(name).path)
         if name != ":memory:":
-            if database := self.access.touch(Kind.READ, name, frame):
-                self.access.may_write(database)
-            self.access.touch(Kind.READ, f"{name}-wal", frame)
+            self.access.database(name, frame)
 
     def on_exec(self, frame: FrameType, code: object) -> None:
         if type(code) is CodeType:

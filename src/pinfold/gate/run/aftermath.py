@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from pinfold.gate.select import Decision
 
 
+def _is_among(name: str, run: SharedRun, reached: set[Cell]) -> bool:
+    """Has a change reached this import or fixture? Each import that one has is listed itself."""
+    return name in reached if name.startswith(Kind.MODULE) else not reached.isdisjoint(run.cells)
+
+
 class Aftermath:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -49,7 +54,7 @@ class Aftermath:
         lasting = ledger.edit_lasting()
         lasting.shuffled |= self.is_shuffled
         reached = {*ledger.details.reached, *map(Kind.MODULE.of, new_modules)}
-        others = {name: run for name, run in self._others.items() if run.cells & reached}
+        others = {name: run for name, run in self._others.items() if _is_among(name, run, reached)}
         for name, run in others.items():
             self._writers.setdefault(name, Writer(run.position))
         gone = self._gone()
@@ -121,6 +126,7 @@ class Aftermath:
 
     def _expose(self, affected: dict[str, Address]) -> None:
         from pinfold.gate.select import Leftovers
+        from pinfold.gate.select.company import key_of, named_in
         from pinfold.gate.select.lasting import Judge
         from pinfold.gate.select.scopes import Scopes
 
@@ -131,7 +137,15 @@ class Aftermath:
         self._ledger.flush_files()
         reached = self._ledger.details.reached
         fed = {model.place(cell)[0] for cell in reached if cell.startswith(Kind.THROUGH)}
-        judge = Judge(lasting, self._writers, Scopes(deciding.record()).position, fed)
+        record = deciding.record()
+
+        def newly_names(writer: str, cell: Cell) -> bool:
+            address = affected[writer]
+            if writer != "::".join(address):
+                return True  # a fixture or an import
+            return key_of(cell) in named_in(record, self._fresh.get(address, set()))
+
+        judge = Judge(lasting, self._writers, Scopes(record).position, fed, newly_names)
         followed = self._plan.followed
         found = [one for one in judge.leftovers(affected) if (one.cell, one.writer) not in followed]
         followed.update((leftover.cell, leftover.writer) for leftover in found)

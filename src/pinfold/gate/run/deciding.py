@@ -41,6 +41,7 @@ class Deciding:
         self.everything: Chain | None = None
         self.waiting = Waiting(ledger)
         self._may_wait = may_wait
+        self._naming: dict[str, list[Cell]] = {}
         self._spent = 0.0
 
     def outline(self, path: str) -> Outline:
@@ -129,8 +130,10 @@ class Deciding:
         self.enter(decision)
 
     def _data_naming(self, name: str) -> list[Cell]:
-        wanted = name.encode()
-        return [cell for cell, content in self._data.items() if wanted in content]
+        if name not in self._naming:
+            wanted = name.encode()
+            self._naming[name] = [cell for cell, text in self._data.items() if wanted in text]
+        return self._naming[name]
 
     @cached_property
     def _data(self) -> dict[Cell, bytes]:

@@ -43,7 +43,7 @@ class Notes:
                 _add(details.modules[first].names, second)
             case Note.CALLER:
                 _add(details.callers.setdefault(first, []), second)
-                if second.startswith(Kind.LIBRARY):  # then it is in no footprint
+                if second.startswith((Kind.LIBRARY, Kind.OBJECTS)):  # then it is in no footprint
                     self._inputs.admit({first})
             case Note.UNSEEN:
                 _add(details.unseen, first)

@@ -34,7 +34,7 @@ class Waiting:
         self._ledger = ledger
         self._questions: list[_Question] = []
         self._probes: list[Probe] = []  # for which no test is chosen yet
-        self._must_pass: set[Address] = set()
+        self._must_pass: list[set[Address]] = []  # one test of each
 
     @property
     def has_questions(self) -> bool:
@@ -66,12 +66,13 @@ class Waiting:
                     due.due |= dict.fromkeys(probe.tests, probe.reason)
                     continue
                 return self.give_up()
-            running = (test for test in candidates if test in due.due or self._is_due(test))
-            chosen = next(running, candidates[0])
-            if not self._is_due(chosen):
-                due.due.setdefault(chosen, probe.reason)
+            settled = [test for test in candidates if not self._is_due(test)]
+            # A test that is due anyway will do, unless it may fail for a reason of its own.
+            is_covered = len(settled) < len(candidates) and not probe.must_pass
+            if settled and not is_covered and due.due.keys().isdisjoint(settled):
+                due.due[settled[0]] = probe.reason
             if probe.must_pass:
-                self._must_pass.add(chosen)
+                self._must_pass.append(set(candidates))
         return due
 
     def _is_due(self, address: Address) -> bool:
@@ -87,11 +88,11 @@ class Waiting:
         ledger = self._ledger
         waiting, ledger.waiting = ledger.waiting, {}
         ledger.dirty.update(path for path, _ in waiting)
-        self._must_pass = set()
+        self._must_pass = []
         return waiting
 
     def has_failed(self, passed: Collection[Address]) -> bool:
-        return not self._must_pass.issubset(passed)
+        return any(tests.isdisjoint(passed) for tests in self._must_pass)
 
     def comparisons(self, today: LateValues, passed: Collection[Address]) -> list[Comparison]:
         """The wave has ended. The waiting tests keep their passes, unless these say otherwise."""

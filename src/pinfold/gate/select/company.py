@@ -96,7 +96,7 @@ class Company:
         naming: dict[Cell | int, Bits] = {}
         for address, cells in fresh.items():
             bit = scopes.of_tests([address])
-            for name in self._named_in(cells):
+            for name in named_in(self._record, cells):
                 naming[name] = naming.get(name, 0) | bit
         lacking = 0
         for legacy in self._legacies:
@@ -104,18 +104,10 @@ class Company:
                 continue
             if legacy.groups & _groups_in(filled.get(legacy.cell)):
                 continue
-            lacking |= legacy.heirs & naming.get(_key_of(legacy.cell), 0)
+            lacking |= legacy.heirs & naming.get(key_of(legacy.cell), 0)
             neighbours = scopes.of_file(legacy.writer[0]) & scopes.of_tests(failed)
             lacking |= self._reading(legacy.cell, legacy.heirs & neighbours)
         return set(scopes.tests_in(lacking))
-
-    def _named_in(self, cells: set[Cell]) -> set[Cell | int]:
-        names: set[Cell | int] = set(cells)
-        for path, name in (model.place(cell) for cell in cells if cell.startswith(Kind.RAN)):
-            if function := self._record.outline(path).functions.get(name):
-                names.update(function.words, map(model.word, function.loads))
-                names.update(model.word(taken) for _, taken in function.imports)
-        return names
 
     def _writers(
         self, needing: Callable[[_Legacy], Bits], running: set[Address]
@@ -146,14 +138,14 @@ class Company:
             if entry.write.library or entry.writer != "::".join(address):
                 continue  # a fixture or an import runs by itself when it is needed
             legacy = _Legacy(cell, address, set(), 0, 0)
+            overwriters: set[int | None] = set()
             for change in changes:
-                history = timeline.by_place[change.place]
-                restores = change.new == history[0][1].old
-                if change.way == Way.MEMO or restores:
-                    continue
-                overwriter = timeline.next_overwrite(change.place, entry.position)
-                legacy.groups.add(change.group)
-                legacy.is_scratch &= change.group in timeline.busy
+                restores = change.new == timeline.by_place[change.place][0][1].old
+                if change.way != Way.MEMO and not restores:
+                    overwriters.add(timeline.next_overwrite(change.place, entry.position))
+                    legacy.groups.add(change.group)
+            legacy.is_scratch = legacy.groups <= timeline.busy
+            for overwriter in overwriters:
                 heirs = scopes.after(entry.position)
                 if self._lasting.shuffled:
                     heirs = scopes.tests
@@ -171,8 +163,18 @@ def _groups_in(timeline: Timeline | None) -> set[int]:
     return {change.group for change in changes if not change.step}
 
 
-def _key_of(cell: Cell) -> Cell | int:
-    """How `_named_in` shows that code names the cell."""
+def named_in(record: Record, cells: set[Cell]) -> set[Cell | int]:
+    """The cells themselves, and the words of the functions among them."""
+    names: set[Cell | int] = set(cells)
+    for path, name in (model.place(cell) for cell in cells if cell.startswith(Kind.RAN)):
+        if function := record.outline(path).functions.get(name):
+            names.update(function.words, map(model.word, function.loads))
+            names.update(model.word(taken) for _, taken in function.imports)
+    return names
+
+
+def key_of(cell: Cell) -> Cell | int:
+    """How `named_in` shows that code names the cell."""
     piece, name = model.place(cell)
     if cell.startswith((Kind.GLOBAL, Kind.MEMBER)):
         return model.word(name.rpartition(".")[2])

@@ -41,6 +41,7 @@ def decide(record: Record, evidence: Evidence) -> Decision:
         if search.found >> number & 1:
             decision.stale.add(path)
     decision.reached = _reached(steps, search)
+    decision.reached.update(map(Kind.MODULE.of, decision.disturbed.keys() & scopes.imports.keys()))
     if comparing:
         comparing.find_waiting()
     return decision
@@ -122,7 +123,13 @@ def _ways_to(steps: Steps, cell: Cell) -> set[Cell]:
 
 
 def _reached(steps: Steps, search: Search) -> set[Cell]:
-    reached = {cell for cell in search.passed if cell.startswith(_WORTH_KEEPING)}
+    """What has changed, and the code through which that has got to some scope."""
+    reached = set()
+    for cell, bits in search.passed.items():
+        if cell.startswith(_WORTH_KEEPING):
+            users = steps.scopes.using(cell)
+            if bits & users or not users:
+                reached.add(cell)
     for cell in search.passed:
         if cell.startswith(Kind.BEHIND):
             callers = steps.record.details.callers.get(Kind.RAN.of(model.subject(cell)), ())

@@ -13,15 +13,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import cached_property
 from itertools import takewhile
-from operator import itemgetter
 from typing import NamedTuple
 
 from pinfold.gate import model
-from pinfold.gate.model import Address, Cell, Piece
+from pinfold.gate.model import Address, Cell, Kind, Piece
 from pinfold.gate.select.evidence import Leftover
 from pinfold.gate.store.records import Change, Lasting, Way, Write, Writer, changes_of
 
 BUSY = 24  # scopes that overwrite one group of places
+_REUSED = 3  # times that a library's object is seen in another state
 Position = Callable[[Address], int]
 
 
@@ -39,7 +39,10 @@ class Timeline:
 
     @cached_property
     def changes(self) -> list[tuple[Entry, list[Change]]]:
-        return [(entry, changes_of(entry.write)) for entry in self.entries]
+        # The suspects of one blurred write all have the same changes.
+        writes = {entry.write.changes: entry.write for entry in self.entries}
+        unpacked = {packed: changes_of(write) for packed, write in writes.items()}
+        return [(entry, unpacked[entry.write.changes]) for entry in self.entries]
 
     @cached_property
     def by_place(self) -> dict[int, list[tuple[int, Change]]]:
@@ -56,14 +59,25 @@ class Timeline:
             counts.update({change.group for change in changes if change.old or change.step})
         return {group for group, count in counts.items() if count > BUSY}
 
+    @cached_property
+    def is_reused(self) -> bool:
+        """Does each use leave a library's object otherwise, as a parser holds its last text?"""
+        states = set()
+        for entry, changes in self.changes:
+            if any(change.is_foreign and change.old for change in changes):
+                states.add(entry.write.changes)
+        return len(states) >= _REUSED
+
+    @cached_property
+    def _overwrites(self) -> dict[int, list[int]]:
+        """By place: the positions at which what it holds is replaced."""
+        places = self.by_place.items()
+        return {place: [at for at, change in history if change.old] for place, history in places}
+
     def next_overwrite(self, place: int, position: int) -> int | None:
-        """The first position after that one, at which what the place holds is replaced."""
-        history = self.by_place[place]
-        for index in range(bisect_right(history, position, key=itemgetter(0)), len(history)):
-            at, change = history[index]
-            if change.old:
-                return at
-        return None
+        positions = self._overwrites[place]
+        index = bisect_right(positions, position)
+        return positions[index] if index < len(positions) else None
 
     def own(self, writer: str) -> list[tuple[Write, Change]]:
         return [
@@ -91,13 +105,24 @@ def timelines(writers: dict[str, Writer], position: Position) -> dict[Cell, Time
     return {cell: Timeline(found) for cell, found in entries.items()}
 
 
+def _is_a_name(cell: Cell) -> bool:
+    return cell.startswith((Kind.GLOBAL, Kind.MEMBER))
+
+
 class Judge:
     """`today` has the writers of this run. The libraries in `fed` have called changed code or
-    read a changed file, so that their own business may differ because of it."""
+    read a changed file, so that their own business may differ because of it. `newly_names` tells
+    whether a writer has run changed or other code than before which names a cell."""
 
     def __init__(
-        self, recorded: Lasting, today: dict[str, Writer], position: Position, fed: Collection[str]
+        self,
+        recorded: Lasting,
+        today: dict[str, Writer],
+        position: Position,
+        fed: Collection[str],
+        newly_names: Callable[[str, Cell], bool] = lambda writer, cell: True,
     ) -> None:
+        self._newly_names = newly_names
         self._recorded = recorded
         self._today = today
         self._position = position
@@ -118,10 +143,18 @@ class Judge:
         then = self._then.get(cell) or Timeline([])
         now = self._now.get(cell) or Timeline([])
         position = None if self._recorded.shuffled else self._position(address)
-        recorded = [(write, change) for write, change in then.own(name) if self._counts(write)]
-        made = [change for write, change in now.own(name) if self._counts(write)]
+        if self._has_another_memo(then, now.own(name)):
+            return True
+        recorded = [(write, change) for write, change in then.own(name) if not write.library]
+        made = [change for write, change in now.own(name) if not write.library]
+        if _is_a_name(cell) and then.is_reused and not self._newly_names(name, cell):
+            recorded = [(write, change) for write, change in recorded if not change.is_foreign]
+            made = [change for change in made if not change.is_foreign]
         by_place = {change.place: change for _, change in recorded}
         steps = Counter((change.group, change.step) for _, change in recorded if change.step)
+        is_unknown = all(write.is_blurred for write, _ in recorded)
+        if is_unknown and self._only_fills_in(cell, name, made, position):
+            return False
         for change in made:
             own = by_place.get(change.place)
             if change.way == Way.UNSEEN:
@@ -150,8 +183,29 @@ class Judge:
                     return True
         return False
 
-    def _counts(self, write: Write) -> bool:
-        return not write.library or write.library in self._fed
+    def _only_fills_in(
+        self, cell: Cell, name: str, made: list[Change], position: int | None
+    ) -> bool:
+        """In the full suite it finds a global filled and leaves it alone. Here it found it empty,
+        and filled it by code that is as it was. Whoever fills it there is judged instead."""
+        then = self._then.get(cell)
+        if not then or position is None or not _is_a_name(cell):
+            return False
+        whole = next((change for change in made if change.place == change.group), None)
+        on_record = then.values(whole.place, position) if whole else set()
+        if not (whole and on_record) or whole.step or whole.old in on_record:
+            return False
+        is_within = all(change.group == whole.place for change in made)
+        return is_within and not self._newly_names(name, cell)
+
+    def _has_another_memo(self, then: Timeline, made: list[tuple[Write, Change]]) -> bool:
+        """A library's memo is filled by whoever needs it first. It matters only if later tests
+        were served from it, and it now holds something else."""
+        for write, change in made:
+            known = then.values(change.place, None) if write.library in self._fed else set()
+            if known and change.new and not change.step and change.new not in known:
+                return True
+        return False
 
     def _drawers(self, cell: Cell, address: Address) -> tuple[Address, ...] | None:
         """Whoever reads a random generator also moves it, so its readers are on record."""

@@ -85,7 +85,10 @@ class Steps:
             return self.spelling(name)
         if name.startswith("__") and name.endswith("__") and name != "__annotations__":
             return ANY
-        return self.spelling(name) | (self._computing & may_compute)
+        bits = self.spelling(name) | (self._computing & may_compute)
+        if rendering := self.scopes.using(model.asking_for(model.IN_A_TEMPLATE)):
+            bits |= rendering & self._using(self.record.data_naming(name))
+        return bits
 
     def _asked_by_libraries(self, owner: Cell, name: str) -> Bits:
         """A library knows a name from its own code, a string, a template or a schema."""
@@ -309,6 +312,9 @@ class Steps:
         for user in self.program.details.used_by.get(package, ()):
             yield Kind.LIBRARY.of(user), ANY
 
+    def _objects(self, cell: Cell) -> Iterator[Step]:
+        return self._held(Kind.LIBRARY.of(model.subject(cell)))
+
     def _process(self, cell: Cell) -> Iterator[Step]:
         piece, name = model.place(cell)
         tests = self.scopes.running
@@ -342,6 +348,7 @@ _STEPS: dict[Kind, Callable[[Steps, Cell], Iterable[Step]]] = {
     Kind.RAN: Steps._code,
     Kind.BEHIND: Steps._behind,
     Kind.LIBRARY: Steps._library,
+    Kind.OBJECTS: Steps._objects,
     Kind.PROCESS: Steps._process,
     Kind.LINES: Steps._lines,
     Kind.DOC: Steps._part_of_function,

@@ -197,9 +197,10 @@ class Change(NamedTuple):
     new: int
     step: int
     way: int
+    is_foreign: bool = False  # the place lies within a library's object
 
 
-_CHANGE = struct.Struct("<5qb")
+_CHANGE = struct.Struct("<5qb?")
 
 
 class Write(_Record):

@@ -180,6 +180,8 @@ class Running:
                     shared.sent.update(cell for cell in found if cell.startswith(_CODE))
                 shared.scope.cells |= found
                 self.leaving.inner_ended(shared.teardown, self._live(), shared.scope.cells)
+                if shared.code:  # no test comes after it, wherever this run happens to end
+                    self.link.batch.shared_runs.pop(_teardown_of(shared), None)
             self._ended.append(shared)
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
@@ -205,7 +207,11 @@ class Running:
         self.leaving.fixture_ends(shared.cell)
         self.leaving.before_inner(self._live())
         shared.teardown = self.tracer.enter(running=True)
-        self.leaving.inner_begins(f"{shared.cell} (its teardown)", shared.teardown)
+        self.leaving.inner_begins(_teardown_of(shared), shared.teardown)
+
+
+def _teardown_of(shared: _Shared) -> str:
+    return f"{shared.cell} (its teardown)"
 
 
 def _outcome(reports: list[pytest.TestReport]) -> tuple[str, str]:
