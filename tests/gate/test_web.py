@@ -23,7 +23,9 @@ class Edit(NamedTuple):
 VIEWS, URLS, TEMPLATES = "notes/views.py", "notes/urls.py", "notes/templates/notes"
 ABOUT = '    path("about/"'
 DJANGO = {
-    "template": Edit(f"{TEMPLATES}/about.html", "Write", "Talk", "about", "api_is_read_only writing"),
+    "template": Edit(
+        f"{TEMPLATES}/about.html", "Write", "Talk", "about", "api_is_read_only writing"
+    ),
     "included template": Edit(f"{TEMPLATES}/row.html", "(", "[", "list_counts_words", "about"),
     "extended template": Edit(f"{TEMPLATES}/base.html", "Notes", "Memos", "empty_list"),
     "shadowing template": Edit("templates/notes/about.html", None, "Gone", "about"),
@@ -36,18 +38,31 @@ DJANGO = {
     ),
     "route added": Edit(URLS, ABOUT, f'    path("help/", views.about),\n{ABOUT}', "unknown_page"),
     "route shadows": Edit(
-        URLS, ABOUT, f'    path("<slug>/", views.NewNote.as_view()),\n{ABOUT}', "about unknown_page", ""
+        URLS,
+        ABOUT,
+        f'    path("<slug>/", views.NewNote.as_view()),\n{ABOUT}',
+        "about unknown_page",
+        "",
     ),
     "route moved": Edit(URLS, '"about/"', '"info/"', "about", "api_is_read_only writing"),
     "route renamed": Edit(URLS, 'name="new"', 'name="add"', "writing_needs_a_login", "about"),
     "router": Edit(URLS, '"notes"', '"memos"', "api_list api_is_read_only", "about writing"),
-    "mixin": Edit(VIEWS, "(LoginRequiredMixin, ", "(", "writing_needs_a_login", "about api_is_read_only"),
-    "form": Edit("notes/forms.py", "min_length=3", "min_length=5", "writing", "about api_is_read_only"),
-    "serializer": Edit("notes/api.py", '("id", "title")', '("title",)', "api_list", "about writing"),
+    "mixin": Edit(
+        VIEWS, "(LoginRequiredMixin, ", "(", "writing_needs_a_login", "about api_is_read_only"
+    ),
+    "form": Edit(
+        "notes/forms.py", "min_length=3", "min_length=5", "writing", "about api_is_read_only"
+    ),
+    "serializer": Edit(
+        "notes/api.py", '("id", "title")', '("title",)', "api_list", "about writing"
+    ),
     "setting": Edit("config/settings.py", "help@", "desk@", "about", "api_is_read_only writing"),
     "start-up setting": Edit(
-        "config/settings.py", '"APP_DIRS": True', '"APP_DIRS": False', "about admin_lists_titles "
-        "empty_list list_counts_words", ""
+        "config/settings.py",
+        '"APP_DIRS": True',
+        '"APP_DIRS": False',
+        "about admin_lists_titles empty_list list_counts_words",
+        "",
     ),
     "method added": Edit(
         "notes/models.py", "    def word", "    def shout(self): pass\n\n    def word", "", "about"
@@ -58,7 +73,7 @@ DJANGO = {
     "admin column": Edit("notes/admin.py", '"title"', '"text"', "admin_lists_titles", "about"),
     "ordering": Edit("notes/models.py", '("title",)', '("-title",)', "notes_are_sorted", ""),
     "static file": Edit("notes/static/notes/site.css", "margin", "top", "stylesheet", "about"),
-}  # fmt: skip
+}
 
 # The first test of each application makes a request, and so imports whatever is imported late.
 FASTAPI_FILES = {

@@ -17,6 +17,7 @@ _MOST_VISITS = 50_000
 TABLE = "table"  # the label of a node that stands for no object
 _CLASS = "class "
 _NUMBERS = (int, float)
+_HANDED_ON = ("sqlite3.Connection", "random.Random")  # whoever holds them: their state is the point
 
 
 class _Spot:
@@ -114,7 +115,9 @@ class Differences:
             private = owner
         way = spot.way
         if key == READING:
-            way, private, owner = Way.STEP, "", ""
+            way = Way.STEP
+            if parent.label in _HANDED_ON:
+                private = owner = ""
         elif parent.content is Content.MEMO and not is_attribute and came_or_went:
             way = Way.SET if type(new) is Node and new.is_mutable else Way.MEMO
         elif (parent.content is Content.SEQUENCE and old is ABSENT) or _are_numbers(old, new):
@@ -133,7 +136,7 @@ class Differences:
             way = Way.UNSEEN if any(spot.way is Way.UNSEEN for spot, _, _ in rest) else first.way
             if first.private:
                 return changes  # too many memos to tell apart
-            is_foreign = all(spot.owner for spot, _, _ in rest)
+            is_foreign = all(_is_foreign(spot) for spot, _, _ in rest)
             spot = _Spot(
                 f"{first.path}...", first.group, first.owner if is_foreign else "", "", way
             )
@@ -151,10 +154,15 @@ class Differences:
             step = self.number(new - old if is_count else (old, new))
         place, group = self.number(spot.path), self.number(spot.group)
         sides = self.number(old), self.number(new)
-        return Change(place, group, *sides, step, spot.way, is_foreign=bool(spot.owner))
+        return Change(place, group, *sides, step, spot.way, _is_foreign(spot))
 
     def number(self, seen: object) -> int:
         return 0 if seen is ABSENT else int(self._walker.digest(without_chance(seen))[:15], 16)
+
+
+def _is_foreign(spot: _Spot) -> bool:
+    """A pure library's object holds only what it was given, as a dict does."""
+    return bool(spot.owner) and not is_pure(spot.owner)
 
 
 def _label(seen: Any) -> object:

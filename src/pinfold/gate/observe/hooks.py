@@ -95,6 +95,12 @@ def as_machinery(function: Any) -> Any:
     return function
 
 
+def _leave_no_frame(error: BaseException) -> None:
+    """Take the tap that has caught it out of the traceback. A bare `raise` does not put it back."""
+    traceback = BaseException.__dict__["__traceback__"]  # past a frozen class's `__setattr__`
+    traceback.__set__(error, traceback.__get__(error).tb_next)
+
+
 def follow_loader(loader: Any) -> None:
     """Give each project module that `loader` runs a scope of its own."""
     real = loader.exec_module
@@ -108,6 +114,9 @@ def follow_loader(loader: Any) -> None:
         try:
             real(self, module)
             failed = False
+        except BaseException as error:
+            _leave_no_frame(error)
+            raise
         finally:
             if watchers.children.started > started:  # each importer gets what they answered
                 watchers.children.collect()
@@ -147,6 +156,9 @@ def _tap_imports() -> None:
     ) -> ModuleType:
         try:
             return real_import(name, globals, locals, fromlist, level)
+        except BaseException as error:
+            _leave_no_frame(error)
+            raise
         finally:
             if _active and (name, identity(globals)) not in _active.irrelevant_imports:
                 pass_on(Watchers.on_import, name, globals, fromlist, level)
@@ -155,6 +167,9 @@ def _tap_imports() -> None:
     def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
         try:
             return real_by_name(name, package, level)
+        except BaseException as error:
+            _leave_no_frame(error)
+            raise
         finally:
             pass_on(Watchers.on_import, name, {"__package__": package}, (), level)
 

@@ -289,7 +289,8 @@ class Plan:
             orders.valid[path] = {test.name: test.signature for test in tests}
             if record.stale:
                 orders.values[path] = {test.name: test.values for test in tests}
-        if not (self.skipped or orders.shard or any(orders.valid.values())):
+        skips_a_test = any(tally.passed or tally.skipped for tally in self.skipped.values())
+        if not (skips_a_test or orders.shard or any(orders.valid.values())):
             self.leaves_out = orders.leaves_out = False  # so leftovers need no close look
 
     def _skip_the_rest(self, view: View, stale: set[str]) -> None:

@@ -109,6 +109,12 @@ def _is_a_name(cell: Cell) -> bool:
     return cell.startswith((Kind.GLOBAL, Kind.MEMBER))
 
 
+def _has_another_value(recorded: list[tuple[Write, Change]], made: list[Change]) -> bool:
+    exact = (change for write, change in recorded if change.is_foreign and not write.is_blurred)
+    left = {(change.place, change.old): change.new for change in exact}
+    return any(left.get((change.place, change.old), change.new) != change.new for change in made)
+
+
 class Judge:
     """`today` has the writers of this run. The libraries in `fed` have called changed code or
     read a changed file, so that their own business may differ because of it. `newly_names` tells
@@ -147,7 +153,11 @@ class Judge:
             return True
         recorded = [(write, change) for write, change in then.own(name) if not write.library]
         made = [change for write, change in now.own(name) if not write.library]
-        if _is_a_name(cell) and then.is_reused and not self._newly_names(name, cell):
+        if _is_a_name(cell) and not self._newly_names(name, cell):
+            # The object is used by the same code as before. What its library does within it then
+            # depends on the tests that came first, so only a like-for-like difference counts.
+            if not then.is_reused and _has_another_value(recorded, made):
+                return True
             recorded = [(write, change) for write, change in recorded if not change.is_foreign]
             made = [change for change in made if not change.is_foreign]
         by_place = {change.place: change for _, change in recorded}

@@ -197,7 +197,7 @@ class Change(NamedTuple):
     new: int
     step: int
     way: int
-    is_foreign: bool = False  # the place lies within a library's object
+    is_foreign: bool = False  # the place lies within an object of a library that is not pure
 
 
 _CHANGE = struct.Struct("<5qb?")

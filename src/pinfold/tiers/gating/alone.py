@@ -49,7 +49,7 @@ def _take_slot(held: ExitStack, workers: Workers, work: float | None) -> list[st
         from pinfold.tiers.machine.slots import cpu_slot
 
         slot = held.enter_context(cpu_slot("gate"))
-    except (ImportError, Missing):  # Windows, or a read-only /tmp: the verdict needs no slot
+    except (ImportError, Missing, OSError):  # Windows, or no room in /tmp: a verdict needs no slot
         return worker_arguments(workers, work, available_cores())[1]
     cores = slot.cores
     os.environ.update(slot.env)

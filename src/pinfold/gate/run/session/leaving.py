@@ -205,6 +205,8 @@ class Leaving:
         contents = {}
         for path in paths:
             name = self.link.name(path)
+            if path.startswith(tuple(self.link.tracer.databases)):
+                continue  # a journal, which differs after every run
             if not is_litter(name) and kind_of(path) in ("file", "program"):
                 contents[name] = hash_file(path)
         return contents
