@@ -4,6 +4,7 @@
 
 It records once, then undoes each recent commit alone and starts the gate from that record.
 With `--keep tests` the tests stay as they are, so each bug that a commit fixed comes back.
+With `--tool testmon`, in an environment that has it, pytest-testmon meets the same commits.
 """
 
 import argparse
@@ -21,6 +22,11 @@ from pathlib import Path
 from statistics import mean, median
 from xml.etree import ElementTree
 
+TOOLS = {
+    "pinfold": ["pinfold", "gate"],
+    "testmon": ["pytest", "--testmon", "--testmon-forceselect", "--continue-on-collection-errors"],
+}
+
 
 @dataclass
 class Run:
@@ -35,7 +41,7 @@ def git(*words: str, check: bool = True) -> subprocess.CompletedProcess[str]:
 
 
 def timed(command: list[str], store: Path) -> tuple[float, str]:
-    env = os.environ | {"PINFOLD_STORE": str(store)}
+    env = os.environ | {"PINFOLD_STORE": str(store), "TESTMON_DATAFILE": str(store / "testmon")}
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     began = time.perf_counter()
     done = subprocess.run(command, env=env, capture_output=True, text=True)
@@ -58,9 +64,9 @@ def plan(command: list[str], store: Path) -> Run:
     return Run(seconds, len(selected), [], selected)
 
 
-def undone(source: str, keep: list[str]) -> Iterator[str]:
+def undone(source: str, keep: list[str], start: str) -> Iterator[str]:
     """Newest first. A commit that cannot be undone cleanly is passed over."""
-    for commit in git("log", "--no-merges", "--format=%h", "--", source).stdout.split():
+    for commit in git("log", "--no-merges", "--format=%h", start, "--", source).stdout.split():
         git("reset", "--hard")
         has_conflict = git("revert", "--no-commit", commit, check=False).returncode != 0
         git("revert", "--quit")
@@ -72,18 +78,29 @@ def undone(source: str, keep: list[str]) -> Iterator[str]:
             yield commit
 
 
+def copy(source: Path, target: Path) -> None:
+    shutil.rmtree(target, ignore_errors=True)
+    shutil.copytree(source, target)
+
+
 def replay(options: argparse.Namespace, scratch: Path) -> list[Run]:
-    gate = ["pinfold", "gate", *options.pytest]
+    tool = [*TOOLS[options.tool], *options.pytest]
     pytest = ["pytest", "--continue-on-collection-errors", *options.pytest]
     record, store = options.record or scratch / "record", scratch / "store"
     if not record.exists():
-        plain, recording = run(pytest, store), run([*gate, "--all"], record)
-        print(f"{plain.tests} tests: {plain.seconds:.0f} s, recording {recording.seconds:.0f} s")
+        if options.plain:
+            print(f"plain pytest: {run(pytest, store).seconds:.0f} s", flush=True)
+        record.mkdir()
+        recording = run(tool, record)
+        print(f"recording {recording.tests} tests: {recording.seconds:.0f} s", flush=True)
+        if options.state:
+            copy(options.state, record / "state")
     runs = []
-    for commit in islice(undone(options.source, options.keep), options.commits):
-        shutil.rmtree(store, ignore_errors=True)
-        shutil.copytree(record, store)
-        runs.append(result := plan(gate, store) if options.dry_run else run(gate, store))
+    for commit in islice(undone(options.source, options.keep, options.start), options.commits):
+        copy(record, store)
+        if options.state:
+            copy(record / "state", options.state)
+        runs.append(result := plan(tool, store) if options.dry_run else run(tool, store))
         row = {"commit": commit, **asdict(result)}
         if options.check:
             row["missed"] = sorted(set(run(pytest, store).failed) - set(result.failed))
@@ -95,6 +112,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--source", required=True, help="the paths that a commit must touch")
     parser.add_argument("--commits", type=int, default=30)
+    parser.add_argument("--tool", choices=TOOLS, default="pinfold")
+    parser.add_argument("--start", default="HEAD", help="the newest commit to undo")
+    parser.add_argument("--plain", action="store_true", help="time plain pytest too")
+    parser.add_argument("--state", type=Path, help="an ignored folder that the tests write to")
     parser.add_argument("--keep", nargs="*", default=[], help="folders to leave as they are")
     parser.add_argument("--record", type=Path, help="a folder to keep the record in, or reuse")
     parser.add_argument("--check", action="store_true", help="run the full suite too, for misses")

@@ -231,8 +231,27 @@ def test_what_a_test_leaves_is_held_to_the_full_suite(recorded, today, expected)
 
 def test_a_librarys_own_business_counts_only_if_the_change_has_fed_it():
     today = {"5": writer(5, filled(1), library="sdk")}
-    assert not differs({}, today)
-    assert differs({}, today, fed={"sdk"})
+    recorded = {"7": writer(7, filled(2), library="sdk")}
+    assert not differs(recorded, today)
+    assert differs(recorded, today, fed={"sdk"})
+    assert not differs({}, today, fed={"sdk"})  # no test was served from that place
+
+
+def test_a_librarys_object_is_compared_like_for_like_unless_new_code_names_it():
+    def within(value, place=1):
+        return filled(value, place)._replace(is_foreign=True)
+
+    def found(recorded, today, *, newly_named):
+        judge = Judge(
+            records.Lasting(recorded), today, lambda at: int(at[1]), (), lambda *_: newly_named
+        )
+        return bool(list(judge.leftovers({"5": ("", "5")})))
+
+    recorded = {"5": writer(5, within(1))}
+    assert found(recorded, {"5": writer(5, within(2))}, newly_named=False)
+    another_place = {"5": writer(5, within(1), within(3, place=2))}
+    assert not found(recorded, another_place, newly_named=False)
+    assert found(recorded, another_place, newly_named=True)
 
 
 def test_a_counter_that_many_tests_move_is_not_compared():

@@ -24,6 +24,11 @@ _EFFECTS = (
 )
 
 
+_ANY_PATH = {"path": "<path:seeded>", "re_path": "", "register": ""}  # by Django's function
+_ROUTE_MAKERS = ("route", "get", "post", "put", "patch", "delete", "websocket", "Route", "Mount")
+_ROUTE_NAMES = ("name", "endpoint", "methods", "basename")
+
+
 class Kind(NamedTuple):
     role: str  # the files it applies to: source, test, support or conftest
     sites: Callable[[Source], Sites]
@@ -159,6 +164,36 @@ def _comments(source: Source) -> Sites:
                 yield [Edit(end, end, " (seeded)")]
 
 
+def _routes(source: Source) -> Sites:
+    """A route is moved or renamed, or a catch-all is put in its place."""
+    for call in ast.walk(source.tree):
+        if isinstance(call, ast.Call) and _is_route(call):
+            path = call.args[0]
+            anything = "/<path:seeded>" if "<" in source.text(path) else "/{seeded:path}"
+            names = [keyword.value for keyword in call.keywords if keyword.arg in _ROUTE_NAMES]
+            moved = source.replace(path, f'{source.text(path)} + "seeded/"')
+            catch_all = source.replace(path, repr(_ANY_PATH.get(_callee(call), anything)))
+            yield [moved, catch_all, *mistakes(source, names)]
+
+
+def _callee(call: ast.Call) -> str:
+    return getattr(call.func, "attr", getattr(call.func, "id", ""))
+
+
+def _is_route(call: ast.Call) -> bool:
+    text = getattr(call.args[0], "value", None) if call.args else None
+    if not isinstance(text, str):
+        return False
+    if _callee(call) in _ANY_PATH:
+        return len(call.args) > 1
+    return _callee(call) in _ROUTE_MAKERS and text.startswith("/")
+
+
+def _settings(source: Source) -> Sites:
+    if "settings" in source.path or "config" in source.path:
+        yield from _constants(source)
+
+
 def _hooks(source: Source) -> Sites:
     yield [source.at_end("def pytest_runtest_call(item): assert len(item.nodeid) % 7")]
 
@@ -181,6 +216,8 @@ KINDS = {
     "override": Kind("source", _overrides),
     "import-effect": Kind("source", _effects),
     "comment": Kind("source", _comments),
+    "route": Kind("source", _routes),
+    "setting": Kind("source", _settings),
     "test": Kind("test", _bodies),
     "fixture": Kind("support", _bodies),
     "hook": Kind("conftest", _hooks),

@@ -16,7 +16,7 @@ from pinfold.gate.imports.escalation import TEST_FOLDER
 from pinfold.gate.imports.tree import folder_of, folders_above, list_files, within
 
 # The weight of each kind. A run of as many changes as the weights' sum has exactly these shares.
-LADDER = dict.fromkeys(KINDS, 1) | {"function": 4, "constant": 2, "data": 2}
+LADDER = dict.fromkeys(KINDS, 1) | {"function": 4, "constant": 2, "data": 2, "template": 1}
 BENCHMARK = {"function": 28, "constant": 3, "unused-function": 3, "comment": 3, "test": 3}
 
 _LARGEST = 2**20  # bytes; a larger file is generated or binary
@@ -74,11 +74,11 @@ class Seeder:
         return change
 
     def _draw(self, kind: str, chance: random.Random) -> Change | None:
-        weights = self._weights["data" if kind == "data" else KINDS[kind].role]
+        weights = self._weights[KINDS[kind].role if kind in KINDS else kind]
         # A weighted shuffle: the first file that offers the kind is taken.
         for name in sorted(weights, key=lambda name: chance.expovariate(weights[name])):
-            if kind == "data":
-                return _data_change(name, (self._root / name).read_bytes(), chance)
+            if kind not in KINDS:
+                return _data_change(kind, name, (self._root / name).read_bytes(), chance)
             if source := self._source(name):
                 sites = [site for site in KINDS[kind].sites(source) if site]
                 for site in chance.sample(sites, len(sites)):
@@ -146,16 +146,17 @@ def _roles(
         "support": support,
         "conftest": conftests,
         "data": data,
+        "template": {name for name in files if "/templates/" in f"/{name}"},
     }
 
 
-def _data_change(name: str, content: bytes, chance: random.Random) -> Change:
+def _data_change(kind: str, name: str, content: bytes, chance: random.Random) -> Change:
     words = [] if b"\0" in content else list(re.finditer(rb"[A-Za-z]+|\d+", content))
     if not words or chance.random() < 0.2:
-        return Change("data", "delete the file", {name: None}, f"deleted {name}", name)
+        return Change(kind, "delete the file", {name: None}, f"deleted {name}", name)
     word = chance.choice(words)
     other = word[0] + (b"1" if word[0].isdigit() else b"x")
     changed = content[: word.start()] + other + content[word.end() :]
     summary = f"`{word[0].decode()}` → `{other.decode()}`"
     line = content.count(b"\n", 0, word.start()) + 1
-    return Change("data", summary, {name: changed}, file_diff(name, content, changed), name, line)
+    return Change(kind, summary, {name: changed}, file_diff(name, content, changed), name, line)

@@ -6,7 +6,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from pinfold.gate import frameworks, model
-from pinfold.gate.frameworks import django_settings, routes
+from pinfold.gate.frameworks import django_memos, django_settings, routes
 from pinfold.gate.frameworks.routes import VARIABLE, Route, Table
 from pinfold.gate.frameworks.tapping import argument, before
 from pinfold.gate.model import Kind
@@ -26,6 +26,7 @@ def adapt_resolvers(module: Any) -> None:
     before(module.URLResolver, "_reverse_with_prefix", _reversing_in_a_table)
     before(module.URLResolver, "resolve_error_handler", _handling_an_error)
     before(module.URLResolver, "check", _checking)
+    django_memos.adapt_resolvers(module)
     frameworks.module_tables.append(_table_of)
     frameworks.routing_files.add(module.__file__)
     for importer in (_RESOLVERS, "django.urls.conf"):

@@ -142,7 +142,7 @@ class Aftermath:
         def newly_names(writer: str, cell: Cell) -> bool:
             address = affected[writer]
             if writer != "::".join(address):
-                return True  # a fixture or an import
+                return not writer.startswith(Kind.MODULE)  # whose calls are followed by name
             return key_of(cell) in named_in(record, self._fresh.get(address, set()))
 
         judge = Judge(lasting, self._writers, Scopes(record).position, fed, newly_names)
