@@ -41,7 +41,9 @@ def git(*words: str, check: bool = True) -> subprocess.CompletedProcess[str]:
 
 
 def timed(command: list[str], store: Path) -> tuple[float, str]:
-    env = os.environ | {"PINFOLD_STORE": str(store), "TESTMON_DATAFILE": str(store / "testmon")}
+    env = os.environ | {"PINFOLD_STORE": str(store)}
+    if "--testmon" in command:
+        env["TESTMON_DATAFILE"] = str(store / "testmon")
     env.pop("PYTHONDONTWRITEBYTECODE", None)
     began = time.perf_counter()
     done = subprocess.run(command, env=env, capture_output=True, text=True)

@@ -33,6 +33,9 @@ FILES = {
     "src/shop/cart.py": MODULE,
     "src/shop/broken.py": "def (",
     "src/shop/rates.json": '{"vat": 20}',
+    "src/shop/settings.py": "CURRENCY = 'EUR'",
+    "src/shop/urls.py": "urlpatterns = [path('cart/', print, name='cart')]",
+    "templates/cart.html": "<p>{{ total }}</p>",
     "docs/conf.py": "def setup(app):\n    return 1",
     "tests/conftest.py": "def cart():\n    return [1]",
     "tests/test_cart.py": "from shop import cart\ndef test_rate():\n    assert cart.RATE == 0.2",
@@ -53,6 +56,9 @@ def test_one_round_has_every_kind_and_each_change_is_small(seeder, project):
             if change.kind == "data":
                 assert change.path == "src/shop/rates.json"
                 continue
+            if change.kind == "template":
+                assert change.path == "templates/cart.html"
+                continue
             before, after = FILES[change.path], change.files[change.path].decode()
             added = [one for one in ndiff(before.splitlines(), after.splitlines()) if one[0] == "+"]
             assert len(added) == (2 if change.kind == "unused-function" else 1), change.diff
@@ -72,7 +78,7 @@ def test_benchmark_mix_is_seven_in_ten_functions(seeder):
 
 
 def test_kinds_with_no_site_are_named(seeder):
-    assert {"test", "fixture", "hook"} == set(seeder(paths=["src"]).absent)
+    assert {"test", "fixture", "hook", "template"} == set(seeder(paths=["src"]).absent)
     with pytest.raises(BadInput, match="nothing to change in docs"):
         seeder(paths=["docs"])
     with pytest.raises(BadInput, match="Did you mean `constant`"):

@@ -82,6 +82,9 @@ def follow(before: set[str]) -> None:
     """Called by `pinfold.pth` when Python starts under a gate, with the modules that it had."""
     from pinfold.gate.observe import hooks, watchers
 
+    if sys.version_info < (3, 12):
+        from pinfold.gate.observe import profiling  # noqa: F401 (so that its imports go too)
+
     # A test may check which modules its program imports. Ours live on without their names.
     for name in sys.modules.keys() - before:
         if not name.startswith("pinfold"):

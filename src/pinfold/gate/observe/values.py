@@ -275,9 +275,7 @@ class Walker:
                 parts[f"variable {name}"] = value
             node.is_mutable |= name != "__class__"
         attributes = dict(vars(function))
-        attributes.pop(
-            "pytestmark", None
-        )  # each test's own marks are compared when it is collected
+        attributes.pop("pytestmark", None)  # a test's marks are compared when it is collected
         node.is_mutable |= bool(attributes)
         self._add_attributes(node, [*parts.items(), *attributes.items()])
 
