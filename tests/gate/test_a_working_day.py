@@ -251,3 +251,20 @@ def test_a_child_that_cannot_be_identified_depends_on_everything(shop_gate, proj
     shop_gate()
     project.write({"notes.txt": "new"})
     assert shop_gate.ran() == ["test_child"]
+
+
+def test_a_class_that_a_library_has_filed_is_read_by_its_users(shop_gate, project, install):
+    install("registry", "1", "KNOWN = []\ndef register(cls): KNOWN.append(cls); return cls")
+    project.write(
+        {
+            "plans.py": "import registry\n@registry.register\nclass Plan:\n    price = 1",
+            "conftest.py": "import plans",
+            "tests/test_plans.py": """
+                import registry
+                def test_price(): assert registry.KNOWN[0].price == 1
+            """,
+        }
+    )
+    shop_gate()
+    shop_gate.edit("plans.py", "price = 1", "price = 2")
+    assert shop_gate.ran(error="tests_failed") == ["test_price"]

@@ -13,6 +13,10 @@ from pinfold.gate.observe.watchers import Watchers
 
 _OF_RULES = ("_matcher", "_rules_by_endpoint", "_remap", "_remap_lock")  # in werkzeug's `Map`
 _DERIVED = ("map", "_build", "_build_unknown", "_parts", "_trace")  # in its `Rule`
+_ROUTING = (
+    *("flask.app", "flask.scaffold", "flask.sansio.app", "flask.sansio.scaffold"),
+    "werkzeug.routing.map",
+)
 _DEFERRED_RULE = "Blueprint.add_url_rule.<locals>.<lambda>"
 
 
@@ -21,7 +25,7 @@ def adapt_application(module: Any) -> None:
     before(routing.MapAdapter, "match", _matching)
     before(routing.MapAdapter, "build", _building)
     frameworks.object_tables[identity(module.Flask)] = _table_of_application
-    for name in ("flask.app", "flask.sansio.app", "flask.sansio.scaffold", "werkzeug.routing.map"):
+    for name in _ROUTING:
         if name in sys.modules:
             frameworks.routing_files.add(str(sys.modules[name].__file__))
 

@@ -13,6 +13,7 @@ from pinfold.gate.observe.watchers import Watchers
 
 # The list of routes, and what FastAPI works out from it.
 _ABOUT_ROUTES = dict.fromkeys(("routes", "_routes_version", "_child_router_indices"))
+_OBSERVED = ("app", "url_path_for", "include_router")  # a subclass may have its own
 _OURS = ("starlette.routing", "fastapi.routing")
 
 
@@ -60,7 +61,8 @@ def _reversing(watchers: Watchers, frame: FrameType, given: Any, named: Any) -> 
 
 def _table_of(router: Any) -> Table | None:
     entries = vars(router).get("routes")
-    is_observed = is_tapped(type(router).app) and is_tapped(type(router).url_path_for)
+    methods = (getattr(type(router), name, None) for name in _OBSERVED)
+    is_observed = all(map(is_tapped, filter(None, methods)))
     if type(entries) is not list or not is_observed:
         return None
     key = including.key_of(router)

@@ -90,12 +90,19 @@ class Loading:
                 self.after_late_import(begun.path, scope)
         elif begun.counted == 1:
             if not failed:
-                frameworks.imported(begun.module)
+                self._adapt(begun.module)
             if tracer.library_imports == 1:
                 tracer.settle(libraries=False)
         tracer.library_imports = max(0, tracer.library_imports - begun.counted)
         if namespace(begun.module).get("__name__") == "threading":
             tracer.calls.threads_possible()
+
+    def _adapt(self, module: ModuleType) -> None:
+        try:
+            frameworks.imported(module)
+        except Exception as error:  # the library has changed within, and is now half observed
+            cause = f"the adapter for {module.__name__} failed with {type(error).__name__}"
+            self.tracer.share(Kind.TREE.of(f"{cause}; set {frameworks.SWITCH}=off"))
 
     def handed(self, module: ModuleType, frame: FrameType) -> None:
         """`frame` runs `module`, or has it run later, without importing it by a name."""

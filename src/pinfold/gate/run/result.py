@@ -89,7 +89,10 @@ def conclude(
         late = len(keeper.owed) + keeper.probed
         _fill(result, plan, keeper)
         if plan.self_check and not stopped:
-            result.checked = plan.self_check.judge(keeper.outcomes)
+            try:
+                result.checked = plan.self_check.judge(keeper.outcomes)
+            except Exception as fault:  # which must not cost the run its verdict
+                result.notes.append(f"The gate could not check itself ({fault!r}).")
         error = (
             _other_checkout(keeper)
             or _unknown_addition(plan, keeper)

@@ -85,9 +85,11 @@ class Program:
         index = self._loaders[path]
         return [*index.get(name, ()), *index.get(_ALL_GLOBALS, ())]
 
-    def is_decorated(self, path: str, qualname: str) -> bool:
+    def decorators_of(self, path: str, qualname: str) -> list[str]:
+        """With any other call in the heading of the class."""
         statements = self.record.outline(path).statements
-        return any(part.within == qualname and _is_decorated_class(part) for part in statements)
+        headings = (part for part in statements if part.within == qualname in part.binds)
+        return [call for heading in headings for call in heading.calls]
 
     def _index_loads(self, path: str) -> Index:
         index = defaultdict(list)

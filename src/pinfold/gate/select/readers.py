@@ -202,7 +202,7 @@ class Steps:
             yield owner, ANY
         elif owner in self.program.models:
             yield owner, self._asking_a_model(owner, cell, has_changed)
-        elif name == "__annotations__" and self.program.is_decorated(path, qualname):
+        elif name == "__annotations__" and self.program.decorators_of(path, qualname):
             yield owner, ANY  # its decorator's library may evaluate them once, and keep the result
         elif has_changed:
             yield owner, self._asking(name) | self._asked_by_libraries(owner, name)

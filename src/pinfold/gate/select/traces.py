@@ -29,6 +29,8 @@ class Traces:
         kind = Kind.MEMBER if statement.within else Kind.GLOBAL
         bound = {kind.of(path, name) for name in statement.binds}
         only_adds_a_method = bool(bound) and bound <= self._program.plain
+        if statement.within and not only_adds_a_method:  # its decorator may have filed the class
+            traces |= self._of_calls(path, self._program.decorators_of(path, statement.within))
         for holdings in self._holdings(path):
             if not only_adds_a_method:
                 traces.update(
