@@ -25,6 +25,8 @@ def adapt_application(module: Any) -> None:
     before(routing.MapAdapter, "match", _matching)
     before(routing.MapAdapter, "build", _building)
     frameworks.object_tables[identity(module.Flask)] = _table_of_application
+    # A weak proxy, which no walk can see through. It leads only back to the application.
+    frameworks.hidden[identity(module.Flask.json_provider_class)] = ("_app",)
     for name in _ROUTING:
         if name in sys.modules:
             frameworks.routing_files.add(str(sys.modules[name].__file__))
