@@ -94,3 +94,11 @@ def test_a_child_has_no_modules_of_the_recorders(shop_gate, project):
     """
     project.write({"tests/test_light.py": test})
     assert shop_gate()["passed"] == 4
+
+
+def test_a_size_that_a_folders_entry_tells_is_an_input(shop_gate, project):
+    test = "import os\ndef test_it(): assert sum(e.stat().st_size for e in os.scandir('d')) == 1"
+    project.write({"tests/test_sizes.py": test, "d/x.txt": "1"})
+    shop_gate()
+    project.write({"d/x.txt": "222"})
+    assert shop_gate.ran(error="tests_failed") == ["test_it"]

@@ -149,7 +149,8 @@ class Tracer:
 
     def _read_entries(self, scope: Scope) -> None:
         """`DirEntry.stat` cannot be tapped. Code that names a size or a time may have called it."""
-        if any(not _OF_THE_CONTENT.isdisjoint(code.co_names) for code in scope.codes):
+        own = (code for code in scope.codes if self.origins.of(code.co_filename)[0] is PROJECT)
+        if any(not _OF_THE_CONTENT.isdisjoint(code.co_names) for code in own):
             for folder in scope.scanned:
                 entries = listing_of(self.territory.path(folder)).split("\0")
                 files = (name for name in entries if name and not name.endswith("/"))
