@@ -30,7 +30,7 @@ _ROUTE_NAMES = ("name", "endpoint", "methods", "basename")
 
 
 class Kind(NamedTuple):
-    role: str  # the files it applies to: source, test, support or conftest
+    role: str  # the files it applies to: source, settings, test, support or conftest
     sites: Callable[[Source], Sites]
 
 
@@ -189,11 +189,6 @@ def _is_route(call: ast.Call) -> bool:
     return _callee(call) in _ROUTE_MAKERS and text.startswith("/")
 
 
-def _settings(source: Source) -> Sites:
-    if "settings" in source.path or "config" in source.path:
-        yield from _constants(source)
-
-
 def _hooks(source: Source) -> Sites:
     yield [source.at_end("def pytest_runtest_call(item): assert len(item.nodeid) % 7")]
 
@@ -217,7 +212,7 @@ KINDS = {
     "import-effect": Kind("source", _effects),
     "comment": Kind("source", _comments),
     "route": Kind("source", _routes),
-    "setting": Kind("source", _settings),
+    "setting": Kind("settings", _constants),
     "test": Kind("test", _bodies),
     "fixture": Kind("support", _bodies),
     "hook": Kind("conftest", _hooks),

@@ -142,6 +142,8 @@ def _roles(
     }
     return {
         "source": source,
+        # A framework imports these by name, so no test need lead to them.
+        "settings": {name for name in set(index.files) - named if "settings" in name},
         "test": tests,
         "support": support,
         "conftest": conftests,
