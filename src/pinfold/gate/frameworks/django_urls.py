@@ -110,8 +110,7 @@ def _faults(entries: Any) -> Iterator[object]:
         if type(entry) is resolvers.URLPattern and _is_literal(entry.pattern):
             yield from (message.id for message in entry.check())
             continue
-        contents = _contents_of(entry)
-        inner: Any = namespace(contents).get("urlpatterns", contents)
+        inner = _patterns_of(entry)
         if type(entry) is resolvers.URLResolver and type(inner) in (list, tuple):
             yield _definition(entry.pattern), entry.namespace
             yield from _faults(inner)
@@ -148,9 +147,14 @@ def _flattened(entries: Any, prefix: str, above: tuple[object, ...]) -> Iterator
 
 
 def _lists_within(entry: object) -> object:
-    contents = _contents_of(entry)
-    inner: Any = namespace(contents).get("urlpatterns", contents)
+    inner = _patterns_of(entry)
     return [(part, _lists_within(part)) for part in inner] if type(inner) in (list, tuple) else None
+
+
+def _patterns_of(resolver: object) -> Any:
+    """What a resolver leads to: a module's `urlpatterns`, or the list that it was given."""
+    contents = _contents_of(resolver)
+    return namespace(contents).get("urlpatterns", contents)
 
 
 def _contents_of(resolver: object) -> Any:

@@ -34,14 +34,10 @@ def adapt_application(module: Any) -> None:
 
 def adapt_blueprints(module: Any) -> None:
     base = next(cls for cls in module.Blueprint.__mro__ if "register" in vars(cls))
-    before(base, "__init__", _making)
+    before(base, "__init__", including.making)
     before(base, "register", _registering)
     frameworks.object_tables[identity(base)] = _table_of_blueprint
     frameworks.routing_files.add(str(sys.modules[base.__module__].__file__))
-
-
-def _making(watchers: Watchers, frame: FrameType, given: Any, named: Any) -> None:
-    including.made(watchers, frame, given[0])
 
 
 def _registering(watchers: Watchers, frame: FrameType, given: Any, named: Any) -> None:

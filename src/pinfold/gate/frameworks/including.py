@@ -5,6 +5,7 @@ of the prefixes, so a route like "/{id}" is not taken to answer every request.
 """
 
 from types import FrameType
+from typing import Any
 
 from pinfold.gate import model
 from pinfold.gate.frameworks import routes
@@ -16,7 +17,9 @@ _keys: dict[int, tuple[str, object]] = {}  # by identity, with the owner, so tha
 _prefixes: set[tuple[str, str]] = set()  # a table's key, and a pattern that leads to it
 
 
-def made(watchers: Watchers, frame: FrameType | None, owner: object) -> None:
+def making(watchers: Watchers, frame: FrameType | None, given: Any, named: Any) -> None:
+    """Runs before the `__init__` of a router or a blueprint."""
+    owner = given[0]
     tracer = watchers.tracer
     if tracer.scope.running and not watchers.loading.depth:
         return  # a test's own, which is never split

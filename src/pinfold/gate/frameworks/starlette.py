@@ -18,7 +18,7 @@ _OURS = ("starlette.routing", "fastapi.routing")
 
 
 def adapt(module: Any) -> None:
-    before(module.Router, "__init__", _making)
+    before(module.Router, "__init__", including.making)
     before(module.Router, "app", _serving)
     before(module.Router, "url_path_for", _reversing)
     frameworks.object_tables[identity(module.Router)] = _table_of
@@ -35,10 +35,6 @@ def adapt_fastapi(module: Any) -> None:
 def adapt_application(module: Any) -> None:
     # Whoever reads the schema lists the routes, whether or not it has been made before.
     frameworks.hidden[identity(module.FastAPI)] = ("openapi_schema", "_openapi_routes_version")
-
-
-def _making(watchers: Watchers, frame: FrameType, given: Any, named: Any) -> None:
-    including.made(watchers, frame, given[0])
 
 
 def _including(watchers: Watchers, frame: FrameType, given: Any, named: Any) -> None:

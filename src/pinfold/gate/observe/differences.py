@@ -61,10 +61,7 @@ class Differences:
         new_node = new if type(new) is Node else ABSENT
         if type(old) is type(new) and (old.digest == new.digest if old is old_node else old == new):
             return []
-        if new_node.is_now:
-            self._note(spot, _label(old), _label(new), unless_equal=True)
-            return []
-        if _is_whole(old) and _is_whole(new):
+        if new_node.is_now or (_is_whole(old) and _is_whole(new)):
             self._note(spot, _label(old), _label(new), unless_equal=True)
             return []
         if old_node is not ABSENT or new_node is not ABSENT:
